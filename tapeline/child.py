@@ -12,7 +12,8 @@ from msgspec import json
 from flows.channel import Sender
 from streams.log import LogLocked
 from tapeline.errors import ONE_LINE_ERRORS, UserError, hush_panics, one_line
-from tapeline.plan import EXIT_NEEDS_OPERATOR, Plan, log_as
+from tapeline.logs import log_as
+from tapeline.plan import EXIT_NEEDS_OPERATOR, Plan
 
 _PR_SET_PDEATHSIG = 1
 _MARKET_DATA_NICENESS = 5  # Behind the processes that trade, and ahead of the audit.

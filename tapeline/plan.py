@@ -1,6 +1,5 @@
 """What passes between the supervisor and its children."""
 
-import logging
 import signal
 from pathlib import Path
 
@@ -47,8 +46,3 @@ class Plan(Struct, frozen=True):
     @property
     def folder(self) -> DataFolder:
         return DataFolder(Path(self.root))
-
-
-def log_as(role: str) -> None:
-    logging.basicConfig(format=f"%(asctime)s {role}: %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
-    logging.getLogger("tapeline").setLevel(logging.INFO)

@@ -13,7 +13,8 @@ from tapeline.errors import UserError
 from tapeline.folder import DataFolder
 from tapeline.identity import check_identity, establish_identity
 from tapeline.lock import lock_folder
-from tapeline.plan import AUDIT_INTERVAL_S, Plan, Play, Traders, log_as
+from tapeline.logs import log_as
+from tapeline.plan import AUDIT_INTERVAL_S, Plan, Play, Traders
 from tapeline.supervisor import Child, Supervisor
 
 _BACKLOG = 4096
