@@ -14,11 +14,12 @@ from engine.ledger.settlement import Settlement
 from engine.matching.lane import Lane, split
 from engine.records import Matched, Part
 from flows.operators import stateful
-from flows.running import run_with_snapshots
+from flows.running import ALONE, Cluster, run_with_snapshots
 from schemas.batches import CommandBatch, EventBatch, UnknownFormatError
 from streams.commands import BatchFailedError, Voids
-from streams.dataflow import LogSink, LogSource
+from streams.dataflow import LogSink, LogSource, SinkElsewhere, SourceElsewhere
 from streams.log import Log, Record
+from streams.standby import StandbySink
 
 
 def match_and_post(
@@ -31,11 +32,11 @@ def match_and_post(
     return stateful("post", to_ledger, _Posting, snapshots=snapshots)
 
 
-def core_flow(commands: LogSource, events: Log) -> Dataflow:
+def core_flow(commands: LogSource, events: LogSink) -> Dataflow:
     flow = Dataflow("core")
     batches = op.map("decode", op.input("commands", flow, commands), Voids(commands.log).decode)
     records = op.map("encode", match_and_post(batches, snapshots=True), _as_record)
-    op.output("events", records, LogSink(events))
+    op.output("events", records, events)
     return flow
 
 
@@ -48,10 +49,28 @@ def run_core(
     until: int | None = None,
     stop: Callable[[], bool] | None = None,
     workers: int = 1,
+    standby: bool = False,
+    cluster: Cluster = ALONE,
 ) -> None:
-    """Run from the last snapshot until `stop()` is true, or to the log's end if not following."""
-    source = LogSource(commands, follow=follow, until=until, stop=stop)
-    run_with_snapshots(core_flow(source, events), snapshot_dir, workers=workers)
+    """Run from the last snapshot until `stop()` is true, or to the log's end if not following.
+
+    With `standby`, other cores may share the logs, and this one writes only what they fail to.
+    A cluster's first process reads, writes and keeps the snapshots, and its `stop()` ends them all.
+    """
+    if cluster.process_id:
+        flow = core_flow(SourceElsewhere(commands, follow=follow), SinkElsewhere(events))
+    else:
+        sink = StandbySink(events, stop) if standby else LogSink(events)
+        source = LogSource(
+            commands,
+            follow=follow,
+            until=until,
+            stop=stop,
+            paced_by=sink.progress,
+            has_peers=cluster.has_peers,
+        )
+        flow = core_flow(source, sink)
+    run_with_snapshots(flow, snapshot_dir, workers=workers, cluster=cluster)
 
 
 class _Matching:

@@ -15,19 +15,26 @@ from schemas.batches import EventBatch
 from streams.log import Log, LogDamaged, Position
 
 _TICK_S = 0.1
+_DRAIN_S = 2
 _CHECKPOINT_S = 30
 
 
 class LiveExchange:
     """Implements `api.exchange.Exchange` while `run` is running."""
 
-    def __init__(self, commands: Log, events: Log, checkpoint: Path) -> None:
+    def __init__(
+        self, commands: Log, events: Log, checkpoint: Path, *, standby: bool = False
+    ) -> None:
         self.view = load_view(checkpoint)
         self._commands = commands
         self._events = events
         self._checkpoint = checkpoint
         self.sequencer = Sequencer(
-            commands, self.view, new_term=lambda: secrets.randbits(62) + 1, on_answers=_tell_waiters
+            commands,
+            self.view,
+            new_term=lambda: secrets.randbits(62) + 1,
+            on_answers=_tell_waiters,
+            standby=standby,
         )
         self._reader = events.reader(Position(self.view.number))
         self._listeners: list[Callable[[EventBatch, list[OrderState]], None]] = []
@@ -82,6 +89,13 @@ class LiveExchange:
                 self._failure.set_result(None)
                 save_view(self._checkpoint, self.view.snapshot())
 
+    async def hand_over(self) -> None:
+        """Answer what is in flight, and let a standby take over at once. Call it during `run`."""
+        deadline_s = self._loop.time() + _DRAIN_S
+        while not self.sequencer.drain(_now_us()) and self._loop.time() < deadline_s:
+            await asyncio.sleep(0.002)
+        self.sequencer.hand_over(_now_us())
+
     def _check_nothing_is_lost(self) -> None:
         seen = max(self.view.number, self._events.last_number())
         if seen > (kept := self._commands.last_number()):
@@ -102,7 +116,7 @@ class LiveExchange:
 
     def _commit(self) -> None:
         self._is_commit_scheduled = False
-        self.sequencer.commit(time.time_ns() // 1000)
+        self.sequencer.commit(_now_us())
 
     def _follow(self) -> None:
         for record in self._reader.read():
@@ -116,6 +130,10 @@ class LiveExchange:
         while True:
             await asyncio.sleep(_CHECKPOINT_S)
             await asyncio.to_thread(save_view, self._checkpoint, self.view.snapshot())
+
+
+def _now_us() -> int:
+    return time.time_ns() // 1000
 
 
 def _tell_waiters(requests: list[Request]) -> None:

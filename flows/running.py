@@ -3,11 +3,13 @@
 import logging
 import shutil
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
-from tempfile import TemporaryFile
+from tempfile import TemporaryDirectory, TemporaryFile
 
 from bytewax._bytewax import cluster_main, run_main
 from bytewax.dataflow import Dataflow
@@ -27,13 +29,37 @@ _KNOWN_FAULT = "known-fault"
 logger = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
+class Cluster:
+    """The processes that run one flow together. Each listens at its own `host:port`."""
+
+    addresses: tuple[str, ...] = ()
+    process_id: int = 0  # This process's place among them.
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.process_id < max(len(self.addresses), 1):
+            raise ValueError(f"process {self.process_id} has no address: they count from 0")
+
+    @property
+    def has_peers(self) -> bool:
+        return len(self.addresses) > 1
+
+
+ALONE = Cluster()
+
+
 def run(flow: Dataflow, *, workers: int = 1) -> None:
     """Run a flow from the start of its source, keeping no snapshots."""
-    _run(flow, workers, _EPOCH_WITHOUT_SNAPSHOTS, None)
+    _run(flow, workers, ALONE, _EPOCH_WITHOUT_SNAPSHOTS, None)
 
 
 def run_with_snapshots(
-    flow: Dataflow, directory: Path, *, workers: int = 1, interval: timedelta | None = None
+    flow: Dataflow,
+    directory: Path,
+    *,
+    workers: int = 1,
+    interval: timedelta | None = None,
+    cluster: Cluster = ALONE,
 ) -> None:
     """Run a flow from its last snapshot. If that may be why it fails, run it from the start.
 
@@ -41,15 +67,20 @@ def run_with_snapshots(
     by trying without the snapshot: a real fault happens again. Then the snapshot is put back, with
     a note of the fault, so that history is not replayed for it a second time.
     """
-    epoch = interval or SNAPSHOT_INTERVAL
+    start = partial(_run, flow, workers, cluster, interval or SNAPSHOT_INTERVAL)
+    if cluster.process_id:
+        # Bytewax routes state to wherever its partition is. With the only one at the first
+        # process, the others may come and go.
+        with TemporaryDirectory() as no_partitions:
+            return start(RecoveryConfig(Path(no_partitions)))
     suspect = directory.with_suffix(".suspect")
     shutil.rmtree(suspect, ignore_errors=True)  # Left by a run that was killed.
     if not directory.exists():
-        return _run_afresh(flow, workers, epoch, directory)
+        return _run_afresh(start, directory)
     try:
         with _blaming_a_full_disk(directory):
             _check_database(directory)
-            return _run(flow, workers, epoch, RecoveryConfig(directory))
+            return start(RecoveryConfig(directory))
     except _NOT_THE_SNAPSHOTS_FAULT:
         raise
     except Exception as error:
@@ -59,7 +90,7 @@ def run_with_snapshots(
         logger.warning("rebuilding %s from the log, without its snapshot: %s", flow.flow_id, error)
     directory.rename(suspect)
     try:
-        return _run_afresh(flow, workers, epoch, directory)
+        return _run_afresh(start, directory)
     except Exception as error:
         if repr(error).encode() == fault:
             shutil.rmtree(directory)
@@ -70,12 +101,12 @@ def run_with_snapshots(
         shutil.rmtree(suspect, ignore_errors=True)
 
 
-def _run_afresh(flow: Dataflow, workers: int, epoch: timedelta, directory: Path) -> None:
+def _run_afresh(start: Callable[[RecoveryConfig], None], directory: Path) -> None:
     directory.mkdir(mode=0o700, parents=True)
     try:
         with _blaming_a_full_disk(directory):
             init_db_dir(directory, 1)
-            _run(flow, workers, epoch, RecoveryConfig(directory))
+            start(RecoveryConfig(directory))
     except _NOT_THE_SNAPSHOTS_FAULT:
         raise
     except Exception as error:  # It read no snapshot, so none is to blame.
@@ -103,16 +134,22 @@ def _blaming_a_full_disk(directory: Path) -> Iterator[None]:
         raise
 
 
-def _run(flow: Dataflow, workers: int, epoch: timedelta, recovery: RecoveryConfig | None) -> None:
+def _run(
+    flow: Dataflow,
+    workers: int,
+    cluster: Cluster,
+    epoch: timedelta,
+    recovery: RecoveryConfig | None,
+) -> None:
     # Not `cli_main`, which an environment variable can make listen on every address.
     try:
-        if workers == 1:
+        if workers == 1 and not cluster.has_peers:
             run_main(flow, epoch_interval=epoch, recovery_config=recovery)
         else:
             cluster_main(
                 flow,
-                [],
-                0,
+                list(cluster.addresses) if cluster.has_peers else [],
+                cluster.process_id,
                 epoch_interval=epoch,
                 recovery_config=recovery,
                 worker_count_per_proc=workers,

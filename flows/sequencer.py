@@ -8,6 +8,7 @@ from engine.admission.admission import MAX_BATCH_COMMANDS, Admission
 from engine.admission.order_state import OrderState
 from engine.admission.request import Request
 from engine.admission.view import View
+from flows.watch import NO_TERM, Stopwatch, Watch
 from schemas.batches import CommandBatch, EventBatch
 from schemas.codes import Reason
 from schemas.drafts import Draft
@@ -20,7 +21,9 @@ MAX_BATCHES_IN_FLIGHT = 2
 SYNC_SPACING_US = 500
 SMALL_BATCH = 256
 HEARTBEAT_US = 1_000_000  # An empty batch, so that logged time moves while nothing happens.
-STALL_US = 10_000_000
+WATCHED_HEARTBEAT_US = 250_000  # Several fit in the silence after which a standby takes over.
+BEHIND_US = 2_000_000  # With no events for this long, requests that are not yet logged are refused.
+STALL_US = 10_000_000  # And after this long, those that are logged are told "outcome unknown".
 
 logger = logging.getLogger(__name__)
 
@@ -28,8 +31,9 @@ logger = logging.getLogger(__name__)
 class Sequencer:
     """Takes requests in terms. A term opens with an empty batch, and admits once that is in view.
 
-    A failed write or a silent core ends the term. Success is reported only from events, so
-    nothing is confirmed unless it is durable.
+    A failed write, a silent core or another's term ends it. Success is reported only from events,
+    so nothing is confirmed unless it is durable. With `standby`, other sequencers may share the
+    log, and this one opens a term only when none of them is writing.
     """
 
     def __init__(
@@ -40,11 +44,10 @@ class Sequencer:
         new_term: Callable[[], int],
         on_answers: Callable[[list[Request]], None],
         max_batch_commands: int = MAX_BATCH_COMMANDS,
+        standby: bool = False,
     ) -> None:
         self.view = view
-        self.lag_us = (
-            0  # How far logged time is held behind the clock, so that a past can be written.
-        )
+        self.lag_us = 0  # How far logged time is held behind the clock, to write a past.
         self._commands = commands
         self._new_term = new_term
         self._on_answers = on_answers
@@ -53,12 +56,21 @@ class Sequencer:
         self._writer: LogWriter | None = None
         self._admission: Admission | None = None
         self._term: int | None = None
+        self._opening_number = 0
+        self._watch = Watch() if standby else None
+        self._heartbeat_us = WATCHED_HEARTBEAT_US if standby else HEARTBEAT_US
+        self._waiting_for_core = Stopwatch()
+        self._is_leaving = False
         self._written_us = 0
         self._last_answered = self._last_void = 0  # As the log had them when the term opened.
 
     @property
     def is_ready(self) -> bool:
-        return self._admission is not None
+        return self._admission is not None and not self._is_leaving
+
+    @property
+    def is_core_behind(self) -> bool:
+        return self._waiting_for_core.elapsed_us > BEHIND_US
 
     @property
     def term(self) -> int | None:
@@ -70,7 +82,7 @@ class Sequencer:
 
     def submit(self, request: Request) -> None:
         """Queue a request for the next `commit`. It will be given to `on_answers` exactly once."""
-        if self._admission is None:
+        if not self.is_ready or self.is_core_behind:
             self._fail([request], Reason.NOT_READY)
         elif len(self._inbox) >= MAX_INBOX:
             self._fail([request], Reason.OVERLOADED)
@@ -93,6 +105,8 @@ class Sequencer:
             else:
                 while self._is_due(self._admission, now_us):
                     self._write(self._admission.admit(self._inbox, now_us - self.lag_us), now_us)
+                if self.unanswered_batches:
+                    self._wait_for_core(now_us)
         except OSError as error:
             self._give_up_writing(error, now_us)
 
@@ -113,11 +127,33 @@ class Sequencer:
     def follow(self, events: EventBatch) -> list[OrderState]:
         """Take the next batch of events, answer its requests, and return its changes to orders."""
         changes = self.view.apply(events)
-        if self._admission is not None:
-            self._on_answers(self._admission.answer(changes))
-        elif self._term is not None and events.term == self._term:
+        self._waiting_for_core.reset()
+        if self._watch:
+            self._watch.hear(events)
+        if self._term is None or events.number < self._opening_number:
+            return changes
+        if events.term != self._term:
+            self.close("another sequencer has taken over")
+        elif self._admission is None:
             self._admission = Admission(self.view, self._term, self._max_batch_commands)
+        else:
+            self._on_answers(self._admission.answer(changes))
         return changes
+
+    def drain(self, now_us: int) -> bool:
+        """Take no more requests, ever. True once all that were taken are answered."""
+        self._is_leaving = True
+        has_work = self._admission is not None and self._admission.has_work(now_us - self.lag_us)
+        return not (self._inbox or self.unanswered_batches or has_work)
+
+    def hand_over(self, now_us: int) -> None:
+        """After `drain`, end the term with a batch that tells a standby not to wait."""
+        try:
+            if self._term is not None and (last := last_batch(self._commands)).term == self._term:
+                self._write_empty(last, NO_TERM, now_us)
+            self.close()
+        except OSError as error:
+            self._give_up_writing(error, now_us)
 
     def close(self, cause: str | None = None) -> None:
         self._end_term(cause)
@@ -129,26 +165,55 @@ class Sequencer:
         self._written_us = now_us
         self.close(f"the command log cannot be written: {error}")
 
+    def _wait_for_core(self, now_us: int) -> None:
+        self._waiting_for_core.advance(now_us)
+        if self.is_core_behind and self._inbox:
+            not_logged, self._inbox = list(self._inbox), deque()
+            self._fail(not_logged, Reason.NOT_READY)
+
     def _is_due(self, admission: Admission, now_us: int) -> bool:
         in_flight, since_write_us = self.unanswered_batches, now_us - self._written_us
         if in_flight == 0:
             return (
                 bool(self._inbox)
                 or admission.has_work(now_us - self.lag_us)
-                or since_write_us >= HEARTBEAT_US
+                or since_write_us >= self._heartbeat_us
             )
         is_worth_a_sync = since_write_us >= SYNC_SPACING_US or len(self._inbox) >= SMALL_BATCH
         return in_flight < MAX_BATCHES_IN_FLIGHT and bool(self._inbox) and is_worth_a_sync
 
     def _open_term(self, now_us: int) -> None:
-        if self._term is not None or now_us - self._written_us < HEARTBEAT_US:
+        if self._term is not None or self._is_leaving:
             return
+        last = self._take_vacant_log(self._watch, now_us) if self._watch else self._take_log(now_us)
+        if last is not None:
+            self._term, self._opening_number = self._new_term(), last.number + 1
+            self._last_answered, self._last_void = last.last_answered, last.last_void
+            self._write_empty(last, self._term, now_us)
+
+    def _take_log(self, now_us: int) -> CommandBatch | None:
+        if now_us - self._written_us < HEARTBEAT_US:
+            return None
         self._writer = self._writer or self._commands.writer()
-        self._term = self._new_term()
+        return last_batch(self._commands)
+
+    def _take_vacant_log(self, watch: Watch, now_us: int) -> CommandBatch | None:
+        if not watch.is_time_to_look(now_us):
+            return None
+        self.close()
         last = last_batch(self._commands)
-        self._last_answered, self._last_void = last.last_answered, last.last_void
+        if not watch.allows_takeover(last, self.view.number):
+            return None
+        self._writer = self._commands.writer()
+        if self._writer.last_number != last.number:  # A rival got in first, and is alive.
+            self.close()
+            return None
+        logger.info("opening a term after batch %d", last.number)
+        return last
+
+    def _write_empty(self, last: CommandBatch, term: int, now_us: int) -> None:
         draft = Draft(last.last_sequence, max(last.time_us, now_us - self.lag_us))
-        self._write(draft.seal(last.number + 1, self._term), now_us)
+        self._write(draft.seal(last.number + 1, term), now_us)
 
     def _write(self, batch: CommandBatch, now_us: int) -> None:
         assert self._writer is not None

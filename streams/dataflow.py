@@ -1,6 +1,7 @@
 """A Bytewax source and sink over any `Log`."""
 
 import threading
+from collections import deque
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import KW_ONLY, dataclass, field
@@ -18,6 +19,7 @@ _STATE_VERSION = 1
 _AT_ONCE = datetime.fromtimestamp(0, UTC)
 _WAIT_S = 0.005
 _POLL_INTERVAL = timedelta(microseconds=200)
+_MAX_READS_AHEAD = 8
 
 
 def save_position(position: Position) -> bytes:
@@ -26,6 +28,17 @@ def save_position(position: Position) -> bytes:
 
 def load_position(state: bytes) -> Position:
     return msgpack.decode(unseal(_STATE_VERSION, state), type=Position)
+
+
+def save_number(number: int) -> bytes:
+    return seal(_STATE_VERSION, msgpack.encode(number))
+
+
+@dataclass
+class Progress:
+    """The last record that a sink has taken."""
+
+    number: int = 0
 
 
 @dataclass
@@ -38,6 +51,9 @@ class LogSource(FixedPartitionedSource[Record, bytes]):
     It starts from its resume state, or else from `after`. It ends when `stop()` is true, or at the
     log's end unless it follows. Following holds up its worker, so a flow can have one such source.
     With `until`, it ends after that record.
+
+    Bytewax holds a source back only between epochs. With `paced_by`, a sink in this process that
+    gets one record for each of these, it stays within a few reads of that sink.
     """
 
     log: Log
@@ -46,6 +62,8 @@ class LogSource(FixedPartitionedSource[Record, bytes]):
     after: Position | None = None
     until: int | None = None
     stop: Callable[[], bool] | None = None
+    paced_by: Progress | None = None
+    has_peers: bool = False  # Whether other processes run this flow with it.
     _workers: set[int] = field(default_factory=set, init=False)
 
     def list_parts(self) -> list[str]:
@@ -56,7 +74,7 @@ class LogSource(FixedPartitionedSource[Record, bytes]):
         after = self.after
         if resume_state is not None:
             after = load_position(resume_state)
-        return _Reading(self, after, is_lone_worker=len(self._workers) == 1)
+        return _Reading(self, after, is_lone_worker=len(self._workers) == 1 and not self.has_peers)
 
 
 class _Reading(StatefulSourcePartition[Record, bytes]):
@@ -70,17 +88,27 @@ class _Reading(StatefulSourcePartition[Record, bytes]):
         self._reader = source.log.reader(after)
         self._is_lone_worker = is_lone_worker
         self._is_idle = False
+        self._read_ends: deque[int] = deque(maxlen=_MAX_READS_AHEAD)
 
     def next_batch(self) -> list[Record]:
         if self._source.stop and self._source.stop():
             raise StopIteration
+        if self._is_too_far_ahead():
+            self._is_idle = True
+            return []
         if self._source.follow and self._is_lone_worker:
             self._reader.wait(_WAIT_S)
         records = self._read()
         self._is_idle = not records
-        if self._is_idle and not self._source.follow:
+        if records:
+            self._read_ends.append(records[-1].number)
+        elif not self._source.follow:
             raise StopIteration
         return records
+
+    def _is_too_far_ahead(self) -> bool:
+        sink, ends = self._source.paced_by, self._read_ends
+        return sink is not None and len(ends) == _MAX_READS_AHEAD and sink.number < ends[0]
 
     def _read(self) -> list[Record]:
         until = self._source.until
@@ -115,20 +143,27 @@ class LogSink(FixedPartitionedSink[Record, bytes]):
     """
 
     log: Log
+    progress: Progress = field(default_factory=Progress, init=False)
 
     def list_parts(self) -> list[str]:
         return [_PARTITION]
 
-    def build_part(self, step_id: str, for_part: str, resume_state: bytes | None) -> "_Writing":
+    def build_part(
+        self, step_id: str, for_part: str, resume_state: bytes | None
+    ) -> StatefulSinkPartition[Record, bytes]:
         synced_number = 0
         if resume_state is not None:
             synced_number = msgpack.decode(unseal(_STATE_VERSION, resume_state), type=int)
-        return _Writing(self.log, synced_number)
+        return self._resume(synced_number)
+
+    def _resume(self, number: int) -> StatefulSinkPartition[Record, bytes]:
+        return _Writing(self.log, number, self.progress)
 
 
 class _Writing(StatefulSinkPartition[Record, bytes]):
-    def __init__(self, log: Log, synced_number: int) -> None:
+    def __init__(self, log: Log, synced_number: int, progress: Progress) -> None:
         self._log = log
+        self._progress = progress
         self._writer = log.writer()
         if self._writer.last_number < synced_number:
             self._writer.close()
@@ -146,6 +181,7 @@ class _Writing(StatefulSinkPartition[Record, bytes]):
                 self._compare_with_stored(record)
             elif record.number > last_number:
                 raise LogGap(f"got record {record.number}, but the log ends at {last_number}")
+            self._progress.number = record.number
         self._writer.publish()
 
     def _compare_with_stored(self, record: Record) -> None:
@@ -156,7 +192,21 @@ class _Writing(StatefulSinkPartition[Record, bytes]):
 
     def snapshot(self) -> bytes:
         self._writer.sync()
-        return seal(_STATE_VERSION, msgpack.encode(self._writer.last_number))
+        return save_number(self._writer.last_number)
 
     def close(self) -> None:
         self._writer.close()
+
+
+class SourceElsewhere(LogSource):
+    """Stands for a source that another process of the cluster reads."""
+
+    def list_parts(self) -> list[str]:
+        return []
+
+
+class SinkElsewhere(LogSink):
+    """Stands for a sink that another process of the cluster writes."""
+
+    def list_parts(self) -> list[str]:
+        return []
