@@ -81,7 +81,7 @@ async def serve_gateway(
         calls, sessions = with_faults(calls, sockets.faults), sockets.wrap(sessions)
     if sandbox_index is not None:
         admin.include_router(index_calls(sandbox_index))
-    auditors = sql_endpoints(Admin(service, master_key, sandbox=False), history.directory)
+    auditors = sql_endpoints(Admin(service, master_key, sandbox=False), history.clickhouse)
     config = uvicorn.Config(
         with_fast_paths(_http_app(service, health, admin), {**calls, **auditors}),
         http=partial(BoundedHttp, access.request_deadline_s),  # type: ignore[arg-type]

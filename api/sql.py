@@ -3,7 +3,6 @@
 import asyncio
 from base64 import b64decode
 from contextlib import suppress
-from pathlib import Path
 
 from starlette.datastructures import MutableHeaders, QueryParams
 from starlette.exceptions import HTTPException
@@ -14,12 +13,12 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from api.admin.guard import Admin, authenticate
 from api.http import TooLargeError, read_body
 from sinks.clickhouse.protocol import (
-    DATABASE,
     MAX_QUERY_BYTES,
+    ClickHouse,
+    CutShortError,
     Query,
     Refused,
     Unavailable,
-    asking,
 )
 
 _MAX_CALLS = 8
@@ -32,8 +31,8 @@ _TRANSPORT_OPTIONS = {
 }
 
 
-def sql_endpoints(admin: Admin, clickhouse_dir: Path) -> dict[tuple[str, str], ASGIApp]:
-    queries = _Queries(admin, clickhouse_dir)
+def sql_endpoints(admin: Admin, clickhouse: ClickHouse) -> dict[tuple[str, str], ASGIApp]:
+    queries = _Queries(admin, clickhouse)
     return {
         **{(method, path): queries for method in ("GET", "POST") for path in ("/sql", "/sql/")},
         ("GET", "/sql/ping"): PlainTextResponse("Ok.\n"),
@@ -41,9 +40,9 @@ def sql_endpoints(admin: Admin, clickhouse_dir: Path) -> dict[tuple[str, str], A
 
 
 class _Queries:
-    def __init__(self, admin: Admin, clickhouse_dir: Path) -> None:
+    def __init__(self, admin: Admin, clickhouse: ClickHouse) -> None:
         self._admin = admin
-        self._directory = clickhouse_dir
+        self._clickhouse = clickhouse
         self._places = asyncio.Semaphore(_MAX_CALLS)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -82,8 +81,9 @@ class _Queries:
         options = dict(QueryParams(scope["query_string"]))
         text = f"{options.pop('query', '')}\n{body}"
         output_format = options.pop("default_format", "TabSeparated")
-        if options.pop("database", DATABASE) != DATABASE:
-            raise HTTPException(400, f"the database is {DATABASE}")
+        database = self._clickhouse.database
+        if options.pop("database", database) != database:
+            raise HTTPException(400, f"the database is {database}")
         parameters = {}
         for name, value in options.items():
             if name.startswith("param_"):
@@ -93,16 +93,16 @@ class _Queries:
         return Query(text, output_format, parameters, self._admin.service.view.number, _WAIT_S)
 
     async def _answer(self, query: Query, send: Send) -> None:
-        """Passes the result on a piece at a time. One that is cut short fails its length."""
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_DEADLINE_S), asking(self._directory, query) as answer:
+        """Passes the result on a piece at a time. One that is cut short is left unfinished."""
+        with suppress(TimeoutError, CutShortError):
+            async with asyncio.timeout(_DEADLINE_S), self._clickhouse.asking(query) as answer:
                 reply, rest = answer
                 if isinstance(reply, Refused | Unavailable):
                     raise HTTPException(400 if isinstance(reply, Refused) else 503, reply.cause)
-                headers = [
-                    (b"content-type", b"application/octet-stream"),
-                    (b"content-length", b"%d" % (len(reply.data) + reply.rest_bytes)),
-                ]
+                headers = [(b"content-type", b"application/octet-stream")]
+                if reply.rest_bytes is not None:
+                    length = len(reply.data) + reply.rest_bytes
+                    headers.append((b"content-length", b"%d" % length))
                 await send({"type": "http.response.start", "status": 200, "headers": headers})
                 await send({"type": "http.response.body", "body": reply.data, "more_body": True})
                 async for piece in rest:

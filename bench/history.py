@@ -98,7 +98,7 @@ def _shifted(column: str) -> str:
 
 
 async def _time_calls(folder: DataFolder, start_ms: int, copies: int) -> dict[str, list[float]]:
-    history, batch = History(folder.clickhouse_dir), folder.events.last_number()
+    history, batch = History(folder.clickhouse), folder.events.last_number()
     async with asyncio.timeout(60):
         while not (stored := await history.progress()) or stored.batch < batch:
             await asyncio.sleep(0.1)

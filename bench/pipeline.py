@@ -96,7 +96,7 @@ class _Followers:
     async def sample(self) -> int:
         """Give the batch that all have reached."""
         await asyncio.sleep(_SAMPLE_S)
-        stored = await History(self._folder.clickhouse_dir).progress()
+        stored = await History(self._folder.clickhouse).progress()
         while records := self._reports.read():
             self._reported_batch = Report.decode(records[-1].payload).batch
         reached = {

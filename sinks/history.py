@@ -1,4 +1,4 @@
-"""Past orders, trades and payments for the gateway, asked of the audit process.
+"""Past orders, trades and payments for the gateway.
 
 Pages ascend. A page is the first `limit` rows from a starting id or time, or else the last ones.
 `after_batch` is the batch that the answer must include, and time bounds are inclusive.
@@ -7,7 +7,6 @@ Pages ascend. A page is the first `limit` rows from a starting id or time, or el
 import asyncio
 from collections.abc import Collection
 from contextlib import suppress
-from pathlib import Path
 from typing import TypeVar
 
 from msgspec import json
@@ -15,7 +14,7 @@ from msgspec import json
 from schemas.codes import Purpose
 from schemas.reports import AggregateTrade
 from sinks import history_sql as sql
-from sinks.clickhouse.protocol import Query, Rows, Stored, ask, ask_progress, escaped
+from sinks.clickhouse.protocol import ClickHouse, Query, Rows, Stored, escaped
 from sinks.history_records import FundingRate as FundingRate
 from sinks.history_records import Income as Income
 from sinks.history_records import MarketTrade as MarketTrade
@@ -29,15 +28,15 @@ _TIMEOUT_S = 5
 
 
 class HistoryUnavailable(Exception):  # noqa: N818
-    """The audit process is down, busy or too far behind."""
+    """ClickHouse is down, busy or too far behind."""
 
 
 Record = TypeVar("Record")
 
 
 class History:
-    def __init__(self, clickhouse_dir: Path) -> None:
-        self.directory = clickhouse_dir
+    def __init__(self, clickhouse: ClickHouse) -> None:
+        self.clickhouse = clickhouse
 
     async def orders(
         self,
@@ -222,10 +221,10 @@ class History:
         return await self._fetch(FundingRate, select, page, after_batch)
 
     async def progress(self) -> Stored | None:
-        """How far the tables have got, or None if the audit process does not say."""
+        """How far the tables have got, or None if ClickHouse does not say."""
         with suppress(TimeoutError):
             async with asyncio.timeout(_TIMEOUT_S):
-                return await ask_progress(self.directory)
+                return await self.clickhouse.progress()
         return None
 
     async def _fetch(
@@ -241,9 +240,9 @@ class History:
         query = Query(text, "JSONCompactEachRow", values, after_batch, _WAIT_S, caller="trader")
         try:
             async with asyncio.timeout(_TIMEOUT_S):
-                reply = await ask(self.directory, query)
+                reply = await self.clickhouse.ask(query)
         except TimeoutError:
-            raise HistoryUnavailable(f"the audit process took over {_TIMEOUT_S} s") from None
+            raise HistoryUnavailable(f"ClickHouse took over {_TIMEOUT_S} s") from None
         if not isinstance(reply, Rows):
             raise HistoryUnavailable(reply.cause)
         return json.Decoder(kind).decode_lines(reply.data)

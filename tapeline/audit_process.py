@@ -1,4 +1,4 @@
-"""The audit process: owns the embedded ClickHouse, fills it, and answers others' queries."""
+"""The audit process: fills ClickHouse. An embedded one it also owns, and answers queries for."""
 
 import fcntl
 import os
@@ -9,11 +9,12 @@ from pathlib import Path
 
 from clickhouse_connect.driver.exceptions import ClickHouseError
 
-from flows.audit import fill_tables
+from flows.audit import fill_server, fill_tables
+from sinks.clickhouse.answering import serving
 from sinks.clickhouse.database import StoreError, connect, erase, is_damage
+from sinks.clickhouse.embedded import SOCKET_NAME
 from sinks.clickhouse.progress import Progress
-from sinks.clickhouse.protocol import SOCKET_NAME
-from sinks.clickhouse.server import serving
+from sinks.clickhouse.remote import ClickHouseServer
 from sinks.clickhouse.store import WRITER_SETTINGS, Store
 from streams.log import LogLocked
 from tapeline.errors import UserError
@@ -24,6 +25,11 @@ _NICENESS = 10
 
 def run_audit(folder: DataFolder, stop: Callable[[], bool]) -> None:
     """Follow the events until `stop()` is true, giving way to the processes that trade."""
+    if isinstance(server := folder.clickhouse, ClickHouseServer):
+        try:
+            return fill_server(folder.commands, folder.events, server, stop=stop)
+        except StoreError as error:
+            raise UserError(f"the database {server.database} cannot be used: {error}") from None
     progress = Progress()
 
     def should_stop() -> bool:
@@ -34,6 +40,7 @@ def run_audit(folder: DataFolder, stop: Callable[[], bool]) -> None:
     with open_store(folder) as store, serving(folder.clickhouse_dir, progress):
         _give_way()
         fill_tables(folder.events, store, progress, follow=True, stop=should_stop)
+    return None
 
 
 def _give_way() -> None:
@@ -56,10 +63,7 @@ def open_store(folder: DataFolder) -> Iterator[Store]:
         except BlockingIOError:
             raise LogLocked(f"another process has {directory} open") from None
         try:
-            store = _open_or_remake(folder, resources)
-            if store.number > folder.commands.last_number():
-                raise StoreError(f"it has batch {store.number}, which the command log has not")
-            yield store
+            yield _open_or_remake(folder, resources)
         except StoreError as error:
             raise UserError(f"{directory} cannot be used: {error}") from None
         except ClickHouseError as error:  # Such as a full disk, which may pass.

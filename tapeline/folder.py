@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from sinks.clickhouse.embedded import EmbeddedClickHouse
+from sinks.clickhouse.protocol import ClickHouse
 from streams.file_log import FileLog
 
 
@@ -23,6 +25,10 @@ class DataFolder:
     @property
     def market_data(self) -> FileLog:
         return FileLog(self.root / "market-data", durable=False)
+
+    @property
+    def clickhouse(self) -> ClickHouse:
+        return EmbeddedClickHouse(self.clickhouse_dir)
 
     @property
     def clickhouse_dir(self) -> Path:

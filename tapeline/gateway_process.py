@@ -75,7 +75,7 @@ async def _run(plan: Plan) -> None:
 
     loop.add_signal_handler(signal.SIGTERM, begin_stopping)
     exchange = _Exchange(folder.commands, folder.events, folder.gateway_checkpoint)
-    history = History(folder.clickhouse_dir)
+    history = History(folder.clickhouse)
     reconciliation = Reconciliation()
     risk = RiskRelay(exchange)
     index = SandboxIndex(exchange, {rule.symbol for rule in plan.indexes}) if plan.sandbox else None

@@ -6,12 +6,13 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 
 from rich.console import Console
 from rich.progress import Progress as Bars
 
-from sinks.clickhouse.protocol import MAX_QUERY_BYTES, Query, Refused, Rows, Unavailable, ask
+from sinks.clickhouse.embedded import EmbeddedClickHouse
+from sinks.clickhouse.protocol import MAX_QUERY_BYTES, Query, Refused, Rows, Unavailable
 from tapeline.errors import UserError
 from tapeline.folder import DataFolder
 
@@ -44,18 +45,18 @@ def sql(folder: DataFolder, query: str, output_format: str, parameters: Sequence
 def _answer(folder: DataFolder, query: Query, bars: Bars) -> Rows | Refused:
     bar = bars.add_task("Waiting for ClickHouse", total=query.after_batch, visible=False)
     stored_batch, deadline_s = 0, time.monotonic() + PATIENCE_S
-    while isinstance(reply := asyncio.run(ask(folder.clickhouse_dir, query)), Unavailable):
-        with try_to_claim(folder) as is_ours:
+    clickhouse = folder.clickhouse
+    is_embedded = isinstance(clickhouse, EmbeddedClickHouse)
+    while isinstance(reply := asyncio.run(clickhouse.ask(query)), Unavailable):
+        with try_to_claim(folder) if is_embedded else nullcontext(False) as is_ours:
             if is_ours:
                 bars.remove_task(bar)
                 return _answer_offline(folder, query, bars)
         if reply.stored_batch > stored_batch:
             stored_batch, deadline_s = reply.stored_batch, time.monotonic() + PATIENCE_S
         elif time.monotonic() > deadline_s:
-            raise UserError(
-                f"an exchange, an audit or another `tapeline sql` is using {folder.root}, "
-                f"and after {PATIENCE_S} s {reply.cause}"
-            )
+            user = f"an exchange, an audit or another `tapeline sql` is using {folder.root}, and "
+            raise UserError(f"{user if is_embedded else ''}after {PATIENCE_S} s {reply.cause}")
         bars.update(bar, completed=stored_batch, visible=True)
         time.sleep(_RETRY_INTERVAL_S)
     return reply

@@ -11,7 +11,6 @@ from chdb.state.sqlitelike import Connection
 from clickhouse_connect.driver import Client
 from clickhouse_connect.driver.exceptions import ClickHouseError
 
-from sinks.clickhouse.protocol import DATABASE
 from sinks.clickhouse.scripts import migrations
 
 _FOLDER = "database"
@@ -34,7 +33,7 @@ _STORAGE = ", ".join(
 
 
 class StoreError(Exception):
-    """The ClickHouse folder cannot be used as it is."""
+    """The tables cannot be used as they are."""
 
 
 def connect(directory: Path, settings: dict[str, int | str]) -> Client:
@@ -76,10 +75,10 @@ def erase(directory: Path) -> None:
         shutil.rmtree((directory / _FOLDER).rename(discarded))
 
 
-def migrate(client: Client) -> None:
+def migrate(client: Client, database: str) -> None:
     """Run each file of `migrations/` that has not been run, in order."""
-    client.command(f"CREATE DATABASE IF NOT EXISTS {DATABASE}")
-    client.database = DATABASE
+    client.command(f"CREATE DATABASE IF NOT EXISTS {database}")
+    client.database = database
     client.command(
         "CREATE TABLE IF NOT EXISTS migrations (name String COMMENT 'The file that was run') "
         f"ENGINE = MergeTree ORDER BY name SETTINGS {_STORAGE} COMMENT 'The version of the tables'"

@@ -1,24 +1,17 @@
-"""How other processes query the embedded ClickHouse: MessagePack over WebSocket on a Unix socket.
+"""What a reader may ask of ClickHouse, whether it is embedded or a server."""
 
-One connection carries one `Query` and its reply, or else a nil and the `Stored` that answers it.
-A long result follows its reply in pieces, so that no step of a caller's event loop is long.
-"""
-
-import os
-import socket
-from collections.abc import AsyncIterator, Iterator, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
-from pathlib import Path
+import re
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AbstractAsyncContextManager
 from typing import Literal
 
-from msgspec import Struct, msgpack
-from websockets.asyncio.client import ClientConnection, unix_connect
-from websockets.exceptions import WebSocketException
+from msgspec import Struct
 
 DATABASE = "tapeline"
-SOCKET_NAME = "query.sock"
 MAX_QUERY_BYTES = 1 << 18
-PIECE_BYTES = 1 << 18
+MAX_RESULT_BYTES = 256 << 20
+PIECE_BYTES = 1 << 18  # A long result comes in pieces, so that no step of an event loop is long.
 _ESCAPES = str.maketrans({"\\": "\\\\", "\t": "\\t", "\n": "\\n"})
 
 
@@ -28,12 +21,12 @@ class Query(Struct, frozen=True):
     parameters: Mapping[str, int | str] = {}  # As ClickHouse reads them, so text is `escaped`.
     after_batch: int = 0  # Run only once this batch is stored,
     wait_s: float = 0  # and wait at most this long for that and for a turn.
-    caller: Literal["auditor", "trader", "check"] = "auditor"  # Each has readers of its own.
+    caller: Literal["auditor", "trader", "check"] = "auditor"  # Each has turns of its own.
 
 
 class Rows(Struct, tag=True):
     data: bytes
-    rest_bytes: int = 0
+    rest_bytes: int | None = 0  # None if that is not known yet.
 
 
 class Refused(Struct, tag=True):
@@ -56,70 +49,47 @@ class Stored(Struct, frozen=True):
     time_us: int = 0
 
 
+class CutShortError(Exception):
+    """A result ended before its last piece."""
+
+
 Reply = Rows | Refused | Unavailable
-_REPLY_DECODER = msgpack.Decoder(Reply)
+Answer = tuple[Reply, AsyncIterator[bytes]]
+
+
+class ClickHouse(ABC):
+    """Where the tables are. Making one opens nothing."""
+
+    database: str
+
+    @abstractmethod
+    def asking(self, query: Query) -> AbstractAsyncContextManager[Answer]:
+        """The reply, and the rest of its rows, which may raise `CutShortError`."""
+
+    @abstractmethod
+    async def progress(self) -> Stored | None:
+        """How far the tables have got, or None if there is no answer."""
+
+    async def ask(self, query: Query) -> Reply:
+        async with self.asking(query) as (reply, rest):
+            if not isinstance(reply, Rows) or reply.rest_bytes == 0:
+                return reply
+            try:
+                return Rows(b"".join([reply.data, *[piece async for piece in rest]]))
+            except CutShortError as error:
+                return Unavailable(str(error))
+
+
+def behind(stored: Stored, query: Query) -> Unavailable:
+    cause = f"ClickHouse has reached batch {stored.batch} of {query.after_batch}"
+    return Unavailable(cause, stored.batch)
 
 
 def escaped(text: str) -> str:
     return text.translate(_ESCAPES)
 
 
-@contextmanager
-def socket_address(directory: Path) -> Iterator[str]:
-    """An address holds about 100 bytes, so it goes through a descriptor of the folder."""
-    descriptor = os.open(directory, os.O_PATH)
-    try:
-        yield f"/proc/self/fd/{descriptor}/{SOCKET_NAME}"
-    finally:
-        os.close(descriptor)
-
-
-async def ask(directory: Path, query: Query) -> Reply:
-    async with asking(directory, query) as (reply, rest):
-        if not (isinstance(reply, Rows) and reply.rest_bytes):
-            return reply
-        data = b"".join([reply.data, *[piece async for piece in rest]])
-    if len(data) < len(reply.data) + reply.rest_bytes:
-        return Unavailable("the audit process stopped in the middle of its answer")
-    return Rows(data)
-
-
-@asynccontextmanager
-async def asking(
-    directory: Path, query: Query
-) -> AsyncIterator[tuple[Reply, AsyncIterator[bytes]]]:
-    """The reply, and the rest of its rows, which end early if the audit process does."""
-    async with AsyncExitStack() as resources:
-        try:
-            connection = await resources.enter_async_context(_sent(directory, query))
-            reply = _REPLY_DECODER.decode(await connection.recv(decode=False))
-        except (OSError, WebSocketException) as error:
-            connection, reply = None, Unavailable(f"the audit process is not answering: {error}")
-        yield reply, _pieces(connection)
-
-
-async def _pieces(connection: ClientConnection | None) -> AsyncIterator[bytes]:
-    with suppress(WebSocketException):
-        while connection:
-            yield await connection.recv(decode=False)
-
-
-async def ask_progress(directory: Path) -> Stored | None:
-    try:
-        async with _sent(directory, None) as connection:
-            return msgpack.decode(await connection.recv(decode=False), type=Stored)
-    except (OSError, WebSocketException):
-        return None
-
-
-@asynccontextmanager
-async def _sent(directory: Path, request: Query | None) -> AsyncIterator[ClientConnection]:
-    with socket.socket(socket.AF_UNIX) as channel:
-        channel.setblocking(False)  # A local connection is made, or fails, at once.
-        with socket_address(directory) as address:
-            channel.connect(address)
-        async with unix_connect(
-            sock=channel, compression=None, max_size=None, ping_interval=None, close_timeout=1
-        ) as connection:
-            await connection.send(msgpack.encode(request))
-            yield connection
+def one_line(message: str) -> str:
+    """Without ClickHouse's prefix, its list of all that could follow, or our call of its parser."""
+    cause = re.sub(r"^Code: \d+\. DB::Exception: ", "", " ".join(message.split()))
+    return re.split(r"\.? Expected one of:|:? In scope SELECT formatQuerySingleLine", cause)[0]

@@ -14,14 +14,21 @@ from chdb._exceptions import ChdbError
 from clickhouse_connect.driver.exceptions import ClickHouseError
 
 from sinks.clickhouse.database import connect, connect_without_files
-from sinks.clickhouse.protocol import DATABASE, Query, Refused, Rows, escaped
+from sinks.clickhouse.protocol import (
+    DATABASE,
+    MAX_RESULT_BYTES,
+    Query,
+    Refused,
+    Rows,
+    escaped,
+    one_line,
+)
 
-_MAX_RESULT_BYTES = 256 << 20
 _SETTINGS: dict[str, int | str] = {
     "max_threads": 1,
     "max_execution_time": 120,
     "max_memory_usage": 2 << 30,
-    "max_result_bytes": _MAX_RESULT_BYTES,  # Of the columns, which their text can exceed.
+    "max_result_bytes": MAX_RESULT_BYTES,  # Of the columns, which their text can exceed.
     "session_timezone": "UTC",
     "output_format_pretty_color": 0,
     # Compiling would stall the third run of each kind of query.
@@ -59,9 +66,9 @@ class Reader:
         try:
             data = self._query(self._checked(query.sql, query.output_format), query.parameters)
         except (_ForbiddenError, ChdbError) as error:
-            return Refused(_one_line(str(error)))
-        if len(data) > _MAX_RESULT_BYTES:
-            return Refused(f"the result is over {_MAX_RESULT_BYTES >> 20} MiB")
+            return Refused(one_line(str(error)))
+        if len(data) > MAX_RESULT_BYTES:
+            return Refused(f"the result is over {MAX_RESULT_BYTES >> 20} MiB")
         return Rows(data)
 
     def close(self) -> None:
@@ -98,9 +105,3 @@ def stop_readers(directory: Path) -> None:
     """End the queries that are running. ClickHouse counts it an error if there are none."""
     with closing(connect(directory, {})) as client, suppress(ClickHouseError):
         client.command("KILL QUERY WHERE user != currentUser()")
-
-
-def _one_line(message: str) -> str:
-    """Without ClickHouse's prefix, its list of all that could follow, or our call of its parser."""
-    cause = re.sub(r"^Code: \d+\. DB::Exception: ", "", " ".join(message.split()))
-    return re.split(r"\.? Expected one of:|:? In scope SELECT formatQuerySingleLine", cause)[0]

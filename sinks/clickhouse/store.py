@@ -15,6 +15,7 @@ from schemas.markets import Catalog
 from schemas.specs import MarketSpec
 from sinks.clickhouse.command_table import CommandFollower
 from sinks.clickhouse.database import StoreError, migrate
+from sinks.clickhouse.protocol import DATABASE
 from sinks.clickhouse.tables import TABLES, all_rows
 from streams.log import Log
 
@@ -34,8 +35,8 @@ _CHECKPOINT_COMMANDS = 100_000
 
 
 class Store:
-    def __init__(self, client: Client, commands: Log) -> None:
-        migrate(client)
+    def __init__(self, client: Client, commands: Log, database: str = DATABASE) -> None:
+        migrate(client, database)
         self._client = client
         self.number = 0  # Of the last batch that is in every table.
         self._digest: Digest = FIRST_DIGEST
@@ -46,6 +47,8 @@ class Store:
         ).result_rows:
             self.number, digest, self._aggregate_ids, self._marks_ticks = row
             self._digest = tuple(digest)
+        if self.number > commands.last_number():
+            raise StoreError(f"it has batch {self.number}, which the command log has not")
         self._checkpoint_number, self._checkpoint_sequence = self.number, 0
         self._catalog = Catalog()
         for (definition,) in client.query("SELECT definition FROM markets").result_rows:
@@ -63,7 +66,8 @@ class Store:
         for table, rows in self._new_rows([each for each in batches if each.number > self.number]):
             missing = rows.filter(rows["sequence"] > self._last_sequences[table])
             if missing.height:
-                self._client.insert_arrow(table, missing.rechunk().to_arrow())
+                self._insert(table, missing, self._last_sequences[table])
+                self._last_sequences[table] = missing.select(pl.max("sequence")).item()
         last = batches[-1]
         self.number, self._digest = last.number, digest
         if (
@@ -79,6 +83,10 @@ class Store:
             columns = ["batch", "digest", "aggregate_ids", "marks_ticks"]
             self._client.insert("checkpoints", [row], columns)
             self._checkpoint_number = self.number
+
+    def _insert(self, table: str, rows: pl.DataFrame, after_sequence: int) -> None:
+        """Nothing else can write to an embedded table, so it still ends at `after_sequence`."""
+        self._client.insert_arrow(table, rows.rechunk().to_arrow())
 
     def _new_rows(self, batches: list[EventBatch]) -> Iterator[tuple[str, pl.DataFrame]]:
         logged = self._commands.read_to(batches[-1].number) if batches else []

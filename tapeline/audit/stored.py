@@ -7,7 +7,8 @@ from io import BytesIO
 
 import polars as pl
 
-from sinks.clickhouse.protocol import Query, Refused, Rows, Unavailable, ask
+from sinks.clickhouse.embedded import EmbeddedClickHouse
+from sinks.clickhouse.protocol import Query, Refused, Rows, Unavailable
 from tapeline.audit.check import CannotCheckError, Scope
 
 PATIENCE_S = 30  # With no sign of progress.
@@ -16,12 +17,12 @@ _MERGED = re.compile(r"SimpleAggregateFunction\((\w+), (.*)\)")
 
 
 class Database:
-    """Asks the audit process or, if the exchange is stopped, opens the files for reading."""
+    """Asks ClickHouse or, if it is embedded and stopped, opens its files for reading."""
 
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
         self._reader = None
-        if not scope.is_running:
+        if not scope.is_running and isinstance(scope.folder.clickhouse, EmbeddedClickHouse):
             from clickhouse_connect.driver.exceptions import ClickHouseError
 
             from sinks.clickhouse.database import StoreError, exists
@@ -35,7 +36,8 @@ class Database:
                 raise CannotCheckError(f"ClickHouse cannot open {directory}: {error}") from None
 
     def frame(self, sql: str) -> pl.DataFrame:
-        query = Query(sql, "Arrow", {}, self._scope.last_batch, _ASK_INTERVAL_S, caller="check")
+        after_batch = self._scope.last_batch if self._scope.is_running else 0
+        query = Query(sql, "Arrow", {}, after_batch, _ASK_INTERVAL_S, caller="check")
         reply = self._reader.run(query) if self._reader else self._ask(query)
         if isinstance(reply, Refused):
             raise CannotCheckError(f"ClickHouse refused a query: {reply.cause:.300}")
@@ -46,9 +48,9 @@ class Database:
             self._reader.close()
 
     def _ask(self, query: Query) -> Rows | Refused:
-        directory = self._scope.folder.clickhouse_dir
+        clickhouse = self._scope.folder.clickhouse
         stored_batch, deadline_s = 0, time.monotonic() + PATIENCE_S
-        while isinstance(reply := asyncio.run(ask(directory, query)), Unavailable):
+        while isinstance(reply := asyncio.run(clickhouse.ask(query)), Unavailable):
             if reply.stored_batch > stored_batch:
                 stored_batch, deadline_s = reply.stored_batch, time.monotonic() + PATIENCE_S
             elif time.monotonic() > deadline_s:

@@ -7,7 +7,6 @@ from itertools import groupby
 import polars as pl
 
 from schemas.markets import Catalog
-from sinks.clickhouse.protocol import DATABASE
 from sinks.clickhouse.scripts import views
 from sinks.clickhouse.tables import TABLES, all_rows
 from streams.commands import last_batch
@@ -60,7 +59,7 @@ class Tables(Check):
 
     def finish(self) -> Iterator[Difference]:
         database = self._open()
-        yield from _altered_views(database)
+        yield from _altered_views(database, self.scope.folder.clickhouse.database)
         for name, table in self._tables.items():
             if table.key and name in self._checked:
                 yield from self._never_found(table)
@@ -136,7 +135,7 @@ class Tables(Check):
             yield _first_difference(table.name, dropped, dropped.clear())
 
 
-def _altered_views(database: Database) -> Iterator[Difference]:
+def _altered_views(database: Database, database_name: str) -> Iterator[Difference]:
     """ClickHouse lays out both definitions, so only their meaning can differ."""
     stored = database.frame(
         "SELECT name, as_select FROM system.tables"
@@ -148,7 +147,7 @@ def _altered_views(database: Database) -> Iterator[Difference]:
         select = database.frame(layout).item().partition("' AS ")[2]  # After its comment.
         if name not in selects:
             yield Difference(0, name, "the view is missing")
-        elif selects[name].replace(f"{DATABASE}.", "") != select:
+        elif selects[name].replace(f"{database_name}.", "") != select:
             yield Difference(0, name, "the view is not as this release defines it")
 
 

@@ -7,7 +7,7 @@ import sys
 import time
 from decimal import Decimal
 
-from sinks.clickhouse.protocol import Query, Rows, ask
+from sinks.clickhouse.protocol import Query, Rows
 from tapeline.compiled import ROOT
 
 _AUDIT = """
@@ -45,7 +45,7 @@ class Audit:
 
     def wait_until_caught_up(self):
         query = Query("SELECT 1", "CSV", {}, self.folder.events.last_number(), 1)
-        while not isinstance(asyncio.run(ask(self.folder.clickhouse_dir, query)), Rows):
+        while not isinstance(asyncio.run(self.folder.clickhouse.ask(query)), Rows):
             assert self.process.poll() is None, self.process.stderr.read()
             time.sleep(0.05)
 
@@ -61,7 +61,7 @@ def start_sql(folder, query, output_format="CSV"):
 def select(folder, sql, **parameters):
     """Rows as tuples, from a running audit process that has stored every event."""
     query = Query(sql, "JSONCompactEachRow", parameters, folder.events.last_number(), 30)
-    reply = asyncio.run(ask(folder.clickhouse_dir, query))
+    reply = asyncio.run(folder.clickhouse.ask(query))
     assert isinstance(reply, Rows), reply
     return [tuple(json.loads(line, parse_float=Decimal)) for line in reply.data.splitlines()]
 

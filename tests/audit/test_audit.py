@@ -38,7 +38,8 @@ cli.main()
 """
 EDIT = """
 import sys, pathlib
-from sinks.clickhouse.database import DATABASE, connect
+from sinks.clickhouse.database import connect
+from sinks.clickhouse.protocol import DATABASE
 client = connect(pathlib.Path(sys.argv[1]), {"mutations_sync": 2})
 client.database = DATABASE
 for statement in sys.argv[2:]:

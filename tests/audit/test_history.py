@@ -18,7 +18,7 @@ def market(request, served):
 
 
 def fetch(served, method, **arguments):
-    call = getattr(History(served.folder.clickhouse_dir), method)
+    call = getattr(History(served.folder.clickhouse), method)
     return asyncio.run(call(**{"after_batch": served.view.number} | arguments))
 
 

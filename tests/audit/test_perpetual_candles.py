@@ -38,7 +38,7 @@ def test_candles_count_each_price_once_and_no_deleveraging(perpetuals, series):
     for minute, group in groupby(prices_of(perpetuals, series), lambda at: at[0] // 60_000_000):
         ticks = [price for _, price in group]
         expected.append([minute * 60_000, ticks[0], max(ticks), min(ticks), ticks[-1], len(ticks)])
-    page = CandleHistory(History(perpetuals.folder.clickhouse_dir)).candles(
+    page = CandleHistory(History(perpetuals.folder.clickhouse)).candles(
         after_batch=perpetuals.view.number,
         symbol=SYMBOL + series,
         interval=INTERVALS_BY_NAME["1m"],

@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 import tapeline.sql
-from sinks.clickhouse.protocol import SOCKET_NAME, Query, ask
+from sinks.clickhouse.embedded import SOCKET_NAME
+from sinks.clickhouse.protocol import Query
 from tapeline.errors import UserError
 from tapeline.folder import DataFolder
 from tapeline.lock import lock_folder
@@ -141,7 +142,7 @@ def test_a_long_query_does_not_hold_up_a_stop(trading, start_audit):
     audit.wait_until_caught_up()
     endless = Query("SELECT count() FROM system.numbers", "CSV", wait_s=5)
     with pytest.raises(TimeoutError):
-        asyncio.run(asyncio.wait_for(ask(trading.folder.clickhouse_dir, endless), 0.5))
+        asyncio.run(asyncio.wait_for(trading.folder.clickhouse.ask(endless), 0.5))
     while not select(trading.folder, "SELECT 1 FROM system.processes WHERE read_rows > 1000"):
         time.sleep(0.05)
     audit.process.terminate()

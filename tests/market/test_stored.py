@@ -62,7 +62,7 @@ def stored(tmp_path_factory):
 
 
 def page(stored, interval, start_ms=None, end_ms=None, limit=1000, symbol=SYMBOL):
-    call = CandleHistory(History(stored.folder.clickhouse_dir)).candles(
+    call = CandleHistory(History(stored.folder.clickhouse)).candles(
         after_batch=stored.view.number,
         symbol=symbol,
         interval=interval,
@@ -96,7 +96,7 @@ def test_a_page_is_of_the_candles_that_open_within_its_bounds(stored):
 
 
 def test_aggregate_trades_are_those_that_the_flow_reports(stored):
-    reporter, history = Reporter(None), History(stored.folder.clickhouse_dir)
+    reporter, history = Reporter(None), History(stored.folder.clickhouse)
     reports = [report for batch in batches_of(stored) for report in reporter.process(batch)]
     live = [trade for report in reports for trade in report.trades if trade.market == MARKET]
     assert any(trade.first_trade_id < trade.last_trade_id for trade in live)

@@ -12,17 +12,17 @@ from msgspec import DecodeError, msgpack
 from websockets.exceptions import ConnectionClosed, InvalidMessage
 from websockets.sync.server import ServerConnection, unix_serve
 
+from sinks.clickhouse.embedded import SOCKET_NAME, socket_address
 from sinks.clickhouse.progress import Progress
 from sinks.clickhouse.protocol import (
     MAX_QUERY_BYTES,
     PIECE_BYTES,
-    SOCKET_NAME,
     Query,
     Refused,
     Reply,
     Rows,
     Unavailable,
-    socket_address,
+    behind,
 )
 from sinks.clickhouse.reader import Reader, stop_readers
 
@@ -111,9 +111,7 @@ class _Answers:
             return self._unavailable("too many queries are already waiting")
         turn.callback(pool.places.release)
         if not self._progress.wait_until_stored(query.after_batch, query.wait_s):
-            return self._unavailable(
-                f"ClickHouse has reached batch {self._progress.stored.batch} of {query.after_batch}"
-            )
+            return behind(self._progress.stored, query)
         try:
             reader = pool.idle.get(timeout=query.wait_s)
         except Empty:

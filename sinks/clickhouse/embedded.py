@@ -1,0 +1,89 @@
+"""How other processes query the embedded ClickHouse: MessagePack over WebSocket on a Unix socket.
+
+One connection carries one `Query` and its reply, or else a nil and the `Stored` that answers it.
+"""
+
+import os
+import socket
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec import msgpack
+from websockets.asyncio.client import ClientConnection, unix_connect
+from websockets.exceptions import WebSocketException
+
+from sinks.clickhouse.protocol import (
+    DATABASE,
+    Answer,
+    ClickHouse,
+    CutShortError,
+    Query,
+    Reply,
+    Rows,
+    Stored,
+    Unavailable,
+)
+
+SOCKET_NAME = "query.sock"
+_REPLY_DECODER = msgpack.Decoder(Reply)
+
+
+@dataclass
+class EmbeddedClickHouse(ClickHouse):
+    """It is inside the audit process, which answers for it."""
+
+    directory: Path
+    database = DATABASE
+
+    @asynccontextmanager
+    async def asking(self, query: Query) -> AsyncIterator[Answer]:
+        async with AsyncExitStack() as resources:
+            try:
+                connection = await resources.enter_async_context(self._sent(query))
+                reply = _REPLY_DECODER.decode(await connection.recv(decode=False))
+            except (OSError, WebSocketException) as error:
+                connection = None
+                reply = Unavailable(f"the audit process is not answering: {error}")
+            yield reply, _pieces(connection, reply)
+
+    async def progress(self) -> Stored | None:
+        try:
+            async with self._sent(None) as connection:
+                return msgpack.decode(await connection.recv(decode=False), type=Stored)
+        except (OSError, WebSocketException):
+            return None
+
+    @asynccontextmanager
+    async def _sent(self, request: Query | None) -> AsyncIterator[ClientConnection]:
+        with socket.socket(socket.AF_UNIX) as channel:
+            channel.setblocking(False)  # A local connection is made, or fails, at once.
+            with socket_address(self.directory) as address:
+                channel.connect(address)
+            async with unix_connect(
+                sock=channel, compression=None, max_size=None, ping_interval=None, close_timeout=1
+            ) as connection:
+                await connection.send(msgpack.encode(request))
+                yield connection
+
+
+@contextmanager
+def socket_address(directory: Path) -> Iterator[str]:
+    """An address holds about 100 bytes, so it goes through a descriptor of the folder."""
+    descriptor = os.open(directory, os.O_PATH)
+    try:
+        yield f"/proc/self/fd/{descriptor}/{SOCKET_NAME}"
+    finally:
+        os.close(descriptor)
+
+
+async def _pieces(connection: ClientConnection | None, reply: Reply) -> AsyncIterator[bytes]:
+    left_bytes = reply.rest_bytes if isinstance(reply, Rows) else 0
+    while connection and left_bytes:
+        try:
+            piece = await connection.recv(decode=False)
+        except WebSocketException:
+            raise CutShortError("the audit process stopped in the middle of its answer") from None
+        left_bytes -= len(piece)
+        yield piece
