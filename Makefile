@@ -2,7 +2,11 @@
 
 PYTHON ?= python3.12 python3.11 python3 python
 BIN := .venv/bin
-PIP := $(BIN)/python -m pip --disable-pip-version-check install --quiet
+PIP := $(BIN)/python -m pip --disable-pip-version-check install --quiet --no-compile
+WORKERS ?= 4
+
+# Python caches the bytecode of what it imports, which is a small part of what is installed.
+unexport PYTHONDONTWRITEBYTECODE
 
 # Stamps are named by their inputs' content, so that a removed file counts and a touched one does not.
 checksum = $(firstword $(shell cat $(1) | cksum))
@@ -17,21 +21,30 @@ FREQTRADE := .venv/freqtrade/installed-$(call checksum,tests/freqtrade/requireme
 install = $(BIN)/python -c 'import tomllib; p = tomllib.load(open("pyproject.toml", "rb")); \
 	print(*$(1), sep="\n")' > .venv/wanted.txt && $(PIP) -c constraints.txt -r .venv/wanted.txt
 
-.PHONY: build demo test freqtrade bench clean
-.NOTPARALLEL:
+.PHONY: build demo test lint suite interpreted programs freqtrade bench clean
 
 build: $(COMPILED)
 
 demo: build
 	@exec $(BIN)/tapeline demo
 
-test: build $(TOOLS)
+test:
+	@$(MAKE) --no-print-directory --jobs lint suite interpreted
+
+lint: build $(TOOLS)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
-	$(BIN)/pytest
-	$(BIN)/pytest --interpreted tests/engine
+
+suite: build $(TOOLS) programs
+	$(BIN)/pytest --numprocesses $(WORKERS)
+
+interpreted: build $(TOOLS)
+	$(BIN)/pytest --quiet --interpreted tests/engine -p no:cacheprovider
+
+programs: $(RUNTIME)
+	@$(BIN)/python -m tests.programs
 
 # freqtrade has an environment of its own, so that its pins and ours never meet.
 freqtrade: build $(TOOLS) $(FREQTRADE)

@@ -14,6 +14,9 @@ from tests.loopback import refuse_other_hosts
 settings.register_profile("tapeline", derandomize=True, deadline=None, database=None)
 settings.load_profile("tapeline")
 
+# These start first, so that no worker is left with a long job while the others have finished.
+SLOWEST_FOLDERS = ("program", "sandbox", "audit", "workers", "api", "market")
+
 
 def pytest_addoption(parser):
     parser.addoption(
@@ -30,6 +33,22 @@ def pytest_configure(config):
 
     assert rows.__file__.endswith(".py") == config.getoption("--interpreted")
     sys.addaudithook(refuse_other_hosts)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One worker takes a whole file, or all the files that share a fixture of their folder."""
+    sharing = {item.path for item in items if _uses_a_fixture_of_its_folder(item)}
+    for item in items:
+        group = item.path.parent if item.path in sharing else item.path
+        item.add_marker(pytest.mark.xdist_group(str(group.relative_to(ROOT / "tests"))))
+    rank = {folder: place for place, folder in enumerate(SLOWEST_FOLDERS)}
+    items.sort(key=lambda item: rank.get(item.path.parent.name, len(rank)))
+
+
+def _uses_a_fixture_of_its_folder(item):
+    fixtures = item._fixtureinfo.name2fixturedefs.values()
+    return any(definitions[-1].scope == "package" for definitions in fixtures)
 
 
 def _source_only_finder(folder):

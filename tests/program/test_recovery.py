@@ -12,7 +12,7 @@ import pytest
 from flows.checkpoint import load_view
 from tapeline.lock import running_url
 from tests.program.load import check_nothing_is_lost, place
-from tests.running import Running, eventually, tapeline
+from tests.running import ENVIRONMENT, Running, eventually, tapeline
 
 
 @pytest.fixture(scope="module")
@@ -132,7 +132,10 @@ def test_a_disk_that_fills_while_clickhouse_is_first_made_does_no_lasting_harm(e
         resource.setrlimit(resource.RLIMIT_FSIZE, (40, 40))
 
     shutil.rmtree(exchange.folder.clickhouse_dir)
-    starved = tapeline("sql", "--data", exchange.folder.root, "SELECT 1", preexec_fn=limit_files)
+    uncached = ENVIRONMENT | {"PYTHONDONTWRITEBYTECODE": "1"}  # Python would keep a torn cache.
+    starved = tapeline(
+        "sql", "--data", exchange.folder.root, "SELECT 1", preexec_fn=limit_files, env=uncached
+    )
     assert starved.returncode == 1
     assert exchange.sql("SELECT count() AS trades FROM trades") == [{"trades": 5}]
 
