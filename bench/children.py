@@ -4,10 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from api.access import AccessSettings
-from engine.surveillance.specs import Thresholds
 from flows.channel import Channel
-from tapeline.plan import Plan
+from tapeline.plan import Config, Plan
 from tapeline.supervisor import Child
 
 
@@ -22,12 +20,7 @@ def children(root: Path, *roles: str) -> Iterator[tuple[Plan, dict[str, int]]]:
         feed_channel=unused,
         reconciler_channel=unused,
         sandbox=False,
-        markets=None,
-        access=AccessSettings(),
-        indexes=(),
-        audit_interval_s=0,
-        demo=None,
-        surveillance=Thresholds(),
+        config=Config(),
     )
     started = [Child(role, [risk.worker_end]) for role in roles]
     try:

@@ -113,23 +113,17 @@ def serve(
     ] = None,
 ) -> None:
     """Run the exchange."""
-    from tapeline.config import Config, load_config
+    from tapeline.config import load_config
     from tapeline.folder import DataFolder
+    from tapeline.plan import Config
     from tapeline.serve import serve
 
-    specs, access, indexes, audit_interval_s, surveillance = (
-        load_config(config) if config else Config()
-    )
     serve(
         DataFolder(data),
         host,
         port,
         sandbox=sandbox,
-        markets=specs,
-        access=access,
-        indexes=indexes,
-        audit_interval_s=audit_interval_s,
-        surveillance=surveillance,
+        config=load_config(config) if config else Config(),
         on_ready=lambda url: print(f"Tapeline is taking orders at {url}", flush=True),
     )
 

@@ -2,7 +2,7 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 import msgspec
 from pydantic import Field, ValidationError
@@ -14,18 +14,10 @@ from engine.surveillance.specs import Thresholds
 from schemas.amounts import MILLION, parse_units
 from schemas.specs import PERPETUAL_SUFFIX, MarketSpec
 from tapeline.errors import UserError
-from tapeline.plan import AUDIT_INTERVAL_S
+from tapeline.plan import AUDIT_INTERVAL_S, Config
 
 MAX_CONFIG_BYTES = 1 << 20
 MAX_SOURCES = 16  # Of one index.
-
-
-class Config(NamedTuple):
-    markets: list[MarketSpec] | None = None  # None lists the built-in ones, in a new exchange.
-    access: AccessSettings = AccessSettings()
-    indexes: tuple[IndexRule, ...] = ()
-    audit_interval_s: int = AUDIT_INTERVAL_S
-    surveillance: Thresholds = Thresholds()
 
 
 class _AssetTerms(Terms):

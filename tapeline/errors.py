@@ -5,7 +5,9 @@ import os
 import sys
 
 from schemas.batches import UnknownFormatError
-from streams.log import LogError
+from streams.log import LogError, LogLocked
+
+EXIT_NEEDS_OPERATOR = 78  # Starting again would not help. EX_CONFIG, of sysexits.h.
 
 
 class UserError(Exception):
@@ -21,6 +23,11 @@ def one_line(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}"
     return str(error)
+
+
+def exit_status(error: Exception) -> int:
+    may_pass = isinstance(error, OSError | LogLocked) and not isinstance(error, PermissionError)
+    return 1 if may_pass else EXIT_NEEDS_OPERATOR
 
 
 def hush_panics() -> None:

@@ -78,7 +78,11 @@ async def _run(plan: Plan) -> None:
     history = History(folder.clickhouse)
     reconciliation = Reconciliation()
     risk = RiskRelay(exchange)
-    index = SandboxIndex(exchange, {rule.symbol for rule in plan.indexes}) if plan.sandbox else None
+    index = (
+        SandboxIndex(exchange, {rule.symbol for rule in plan.config.indexes})
+        if plan.sandbox
+        else None
+    )
     show = Show(exchange, history, plan, index, risk.reached)
     api = serve_gateway(
         exchange,
@@ -93,7 +97,7 @@ async def _run(plan: Plan) -> None:
         listen_keys_dir=folder.listen_keys_dir,
         tree_builder=TreeBuilder(folder),
         stop=stop,
-        access=plan.access,
+        access=plan.config.access,
     )
     workers = [risk.run(plan.risk_channel), relay_prices(exchange, plan.feed_channel)]
     workers.append(relay_reconciliation(exchange, plan.reconciler_channel, reconciliation))

@@ -13,8 +13,17 @@ from schemas.specs import MarketSpec
 from tapeline.folder import DataFolder
 
 READY_SIGNAL = signal.SIGUSR1  # From the gateway, once it takes orders.
-EXIT_NEEDS_OPERATOR = 78  # Starting again would not help. EX_CONFIG, of sysexits.h.
 AUDIT_INTERVAL_S = 300
+
+
+class Config(Struct, frozen=True):
+    """What the configuration file says."""
+
+    markets: list[MarketSpec] | None = None  # None lists the built-in ones, in a new exchange.
+    access: AccessSettings = AccessSettings()
+    indexes: tuple[IndexRule, ...] = ()
+    audit_interval_s: int = AUDIT_INTERVAL_S
+    surveillance: Thresholds = Thresholds()
 
 
 class Traders(Struct, frozen=True, tag=True):
@@ -36,12 +45,8 @@ class Plan(Struct, frozen=True):
     feed_channel: Channel
     reconciler_channel: Channel
     sandbox: bool
-    markets: list[MarketSpec] | None
-    access: AccessSettings
-    indexes: tuple[IndexRule, ...]
-    audit_interval_s: int
-    demo: Traders | Play | None
-    surveillance: Thresholds
+    config: Config
+    demo: Traders | Play | None = None
 
     @property
     def folder(self) -> DataFolder:

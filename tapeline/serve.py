@@ -4,22 +4,17 @@ import os
 import socket
 from collections.abc import Callable
 
-from api.access import AccessSettings
-from connectors.index_feed.records import IndexRule
-from engine.surveillance.specs import Thresholds
 from flows.channel import Channel
-from schemas.specs import MarketSpec
 from tapeline.errors import UserError
 from tapeline.folder import DataFolder
 from tapeline.identity import check_identity, establish_identity
 from tapeline.lock import lock_folder
 from tapeline.logs import log_as
-from tapeline.plan import AUDIT_INTERVAL_S, Plan, Play, Traders
+from tapeline.plan import Config, Plan, Play, Traders
+from tapeline.roles import ROLES
 from tapeline.supervisor import Child, Supervisor
 
 _BACKLOG = 4096
-_DEFAULT_ACCESS = AccessSettings()
-_DEFAULT_THRESHOLDS = Thresholds()
 
 
 def serve(
@@ -28,11 +23,7 @@ def serve(
     port: int,
     *,
     sandbox: bool,
-    markets: list[MarketSpec] | None,
-    access: AccessSettings = _DEFAULT_ACCESS,
-    indexes: tuple[IndexRule, ...] = (),
-    audit_interval_s: int = AUDIT_INTERVAL_S,
-    surveillance: Thresholds = _DEFAULT_THRESHOLDS,
+    config: Config,
     demo: Traders | Play | None = None,
     on_ready: Callable[[str], None],
 ) -> None:
@@ -46,20 +37,21 @@ def serve(
         lock.publish_url(url := _url_of(listener))
         root, risk, feed = str(folder.root.absolute()), Channel.open(), Channel.open()
         reconciler = Channel.open()
-        settings = sandbox, markets, access, indexes, audit_interval_s
-        plan = Plan(root, listener.fileno(), risk, feed, reconciler, *settings, demo, surveillance)
+        plan = Plan(root, listener.fileno(), risk, feed, reconciler, sandbox, config, demo)
         gateway_ends = [channel.gateway_end for channel in (risk, feed, reconciler)]
-        # They stop in this order, so each finishes what the one before it began.
+        own = {
+            "gateway": [listener.fileno(), *gateway_ends],
+            "risk": [risk.worker_end],
+            "feed": [feed.worker_end],
+            "reconciler": [reconciler.worker_end],
+        }
         children = [
-            Child("reconciler", [lock.shared_descriptor, reconciler.worker_end], is_vital=False),
-            Child("gateway", [lock.shared_descriptor, listener.fileno(), *gateway_ends]),
-            Child("core", [lock.shared_descriptor]),
-            Child("risk", [lock.shared_descriptor, risk.worker_end], is_vital=False),
-            Child("market-data", [lock.shared_descriptor], is_vital=False),
-            Child("audit", [lock.shared_descriptor], is_vital=False, max_delay_s=15),
+            Child(
+                name, [lock.shared_descriptor, *own.get(name, ())], role.is_vital, role.max_delay_s
+            )
+            for name, role in ROLES.items()
+            if role.is_served(plan)
         ]
-        if indexes:
-            children.append(Child("feed", [feed.worker_end], is_vital=False))
         supervisor.run(plan, children, lambda: on_ready(url))
 
 

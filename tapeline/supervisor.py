@@ -12,8 +12,8 @@ from dataclasses import dataclass
 
 from msgspec import json
 
-from tapeline.errors import UserError
-from tapeline.plan import EXIT_NEEDS_OPERATOR, READY_SIGNAL, Plan
+from tapeline.errors import EXIT_NEEDS_OPERATOR, UserError
+from tapeline.plan import READY_SIGNAL, Plan
 
 _FIRST_DELAY_S = 0.05
 _STEADY_S = 10  # A process that lasted this long was not failing at its start.

@@ -15,7 +15,7 @@ from tapeline.connect import ccxt_settings
 from tapeline.errors import UserError
 from tapeline.folder import DataFolder
 from tapeline.listing import DEFAULT_MARKETS
-from tapeline.plan import Play, Traders
+from tapeline.plan import Config, Play, Traders
 from tapeline.serve import serve
 
 _QUOTE_FUNDS = 1_000_000
@@ -60,8 +60,8 @@ def demo(data: Path | None, host: str, port: int, show: Traders | Play) -> None:
             place = shlex.quote(str(folder.root)) + ("" if data else " (removed when it stops)")
             print(_banner(url, place, convert(opened, NewAccount), listed, symbols[0]), flush=True)
 
-        markets = DEFAULT_MARKETS if isinstance(show, Traders) else None
-        serve(folder, host, port, sandbox=True, markets=markets, demo=show, on_ready=welcome)
+        config = Config(DEFAULT_MARKETS if isinstance(show, Traders) else None)
+        serve(folder, host, port, sandbox=True, config=config, demo=show, on_ready=welcome)
 
 
 def _symbols(url: str) -> list[_Symbol]:

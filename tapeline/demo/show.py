@@ -23,7 +23,7 @@ class Show:
         index: SandboxIndex | None,
         risk: Reached,
     ) -> None:
-        self.markets = plan.markets
+        self.markets = plan.config.markets
         self.mover = Mover(exchange, index) if index else None  # Only a sandbox has either.
         self.run: Callable[[Callable[[], None]], Awaitable[None]] = _stay_empty
         if self.mover and isinstance(plan.demo, Traders):

@@ -1,0 +1,100 @@
+"""Each role's work, the same under `serve` and `run`. A role imports only what it needs."""
+
+import asyncio
+import os
+import signal
+from collections.abc import Callable
+from typing import NamedTuple
+
+from flows.channel import Sender
+from tapeline.errors import UserError
+from tapeline.plan import Plan
+
+_MARKET_DATA_NICENESS = 5  # Behind the processes that trade, and ahead of the audit.
+
+
+def _gateway(plan: Plan) -> None:
+    from tapeline.gateway_process import run_gateway
+
+    run_gateway(plan)
+
+
+def _core(plan: Plan) -> None:
+    from flows.core import run_core
+    from streams.commands import BatchFailedError
+
+    folder = plan.folder
+    try:
+        run_core(folder.commands, folder.events, folder.core_snapshot_dir, stop=_stop_on_sigterm())
+    except BatchFailedError as failure:
+        from tapeline.void import advice
+
+        raise UserError(advice(folder, failure)) from None
+
+
+def _risk(plan: Plan) -> None:
+    from flows.risk import run_risk
+
+    folder, stop = plan.folder, _stop_on_sigterm()
+    run_risk(
+        folder.events,
+        Sender(plan.risk_channel, stop).send,
+        folder.risk_snapshot_dir,
+        plan.config.surveillance,
+        stop=stop,
+    )
+
+
+def _feed(plan: Plan) -> None:
+    from connectors.index_feed.feed import run_feed
+
+    # It has nothing to save, so SIGTERM simply ends it.
+    asyncio.run(run_feed(plan.config.indexes, Sender(plan.feed_channel, stop=lambda: False).send))
+
+
+def _market_data(plan: Plan) -> None:
+    from flows.market_data import clear_if_damaged, run_market_data
+
+    os.nice(_MARKET_DATA_NICENESS)
+    folder, stop = plan.folder, _stop_on_sigterm()
+    clear_if_damaged(folder.market_data)
+    run_market_data(folder.events, folder.market_data, folder.market_data_snapshot_dir, stop=stop)
+
+
+def _audit(plan: Plan) -> None:
+    from tapeline.audit_process import run_audit
+
+    run_audit(plan.folder, _stop_on_sigterm())
+
+
+def _reconciler(plan: Plan) -> None:
+    from tapeline.audit.schedule import run_schedule
+
+    send = Sender(plan.reconciler_channel, stop=lambda: False).send
+    run_schedule(plan.folder, plan.config.audit_interval_s, send)
+
+
+def _stop_on_sigterm() -> Callable[[], bool]:
+    received: list[int] = []
+    signal.signal(signal.SIGTERM, lambda number, _: received.append(number))
+    return lambda: bool(received)
+
+
+class Role(NamedTuple):
+    run: Callable[[Plan], None]
+    has_master_key: bool = False
+    is_vital: bool = False  # Whether trading needs it.
+    is_served: Callable[[Plan], bool] = lambda plan: True  # Whether `serve` starts it.
+    max_delay_s: float = 2  # Before `serve` starts it again.
+
+
+# `serve` stops them in this order, so each finishes what the one before it began.
+ROLES = {
+    "reconciler": Role(_reconciler, has_master_key=True),
+    "gateway": Role(_gateway, has_master_key=True, is_vital=True),
+    "core": Role(_core, is_vital=True),
+    "risk": Role(_risk, has_master_key=True),
+    "market-data": Role(_market_data),
+    "audit": Role(_audit, max_delay_s=15),
+    "feed": Role(_feed, has_master_key=True, is_served=lambda plan: bool(plan.config.indexes)),
+}
