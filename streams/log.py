@@ -35,6 +35,10 @@ class LogLocked(LogError):
     """The log already has a writer."""
 
 
+class LogSuperseded(OSError):
+    """Another writer got there first, so what this one published does not all count."""
+
+
 class LogGap(LogError):
     """A sink was given a record whose predecessor is not in the log."""
 
@@ -57,7 +61,7 @@ class LogWriter(Protocol):
         """Show readers what was appended, and wake them. A durable log syncs it first."""
 
     def sync(self) -> None:
-        """Make what was appended survive a power loss."""
+        """Make what was published survive a power loss."""
 
     def close(self) -> None:
         """Sync and publish, unless the writer has failed, and make way for the next writer."""
@@ -71,7 +75,8 @@ class LogReader(Protocol):
     def read(self, max_bytes: int = READ_BYTES) -> list[Record]:
         """Return the next published records, without waiting.
 
-        They fit in `max_bytes`, except that the first is returned whatever its size.
+        They fit in `max_bytes`, except that the first is returned whatever its size. None means
+        the log's end, until `fileno` or `wait` is called: from then on, more may be on its way.
         """
 
     def fileno(self) -> int:

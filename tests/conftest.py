@@ -11,6 +11,8 @@ from tapeline.compiled import ROOT, check_build
 from tests.api.clients import aimed
 from tests.loopback import refuse_other_hosts
 
+pytest_plugins = ["tests.brokers"]
+
 settings.register_profile("tapeline", derandomize=True, deadline=None, database=None)
 settings.load_profile("tapeline")
 

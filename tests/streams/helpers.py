@@ -1,3 +1,4 @@
+import select
 from contextlib import closing
 
 
@@ -17,6 +18,15 @@ def drain(reader):
     records = []
     while batch := reader.read():
         records += batch
+    return records
+
+
+def follow(reader, count):
+    """The next `count` records or more, each announced by the descriptor."""
+    records = []
+    while len(records) < count:
+        assert select.select([reader], [], [], 30)[0]
+        records += reader.read()
     return records
 
 

@@ -7,8 +7,20 @@ from contextlib import closing
 import pytest
 from msgspec import msgpack
 
+from streams.kafka_log import KafkaLog
 from streams.log import MAX_PAYLOAD_BYTES, Position, Record
-from tests.streams.helpers import drain, fill, numbers, payload, read_all, up_to
+from tests.brokers import KINDS, fresh
+from tests.streams.conftest import BACK_ENDS
+from tests.streams.helpers import drain, fill, follow, numbers, payload, read_all, up_to
+
+
+@pytest.fixture(params=[*BACK_ENDS, *KINDS, *(f"durable-{kind}" for kind in KINDS)])
+def log(request, tmp_path):
+    if request.param in BACK_ENDS:
+        return BACK_ENDS[request.param](tmp_path / "log")
+    kind = request.param.removeprefix("durable-")
+    broker = fresh(request.getfixturevalue(f"{kind}_address"))
+    return KafkaLog(broker, "log", durable=kind != request.param)
 
 
 def is_readable(reader, timeout_s=0):
@@ -34,6 +46,8 @@ def test_readers_see_only_what_is_published(log):
         writer.sync()
         assert (writer.last_number, log.last_number(), reader.read()) == (10, 0, [])
         writer.publish()
+        if isinstance(log, KafkaLog) and not log.durable:
+            writer.sync()  # Its publish does not wait for the broker.
         writer.append(payload(11))
         assert log.last_number() == 10
         assert numbers(drain(reader)) == up_to(10)
@@ -46,7 +60,8 @@ def test_a_new_writer_carries_on_and_readers_follow(log):
             reader.fileno()
             fill(log, 7)
             assert is_readable(reader, 5)
-            assert numbers(drain(reader)) == up_to(first + 6, first)
+            arrived = follow(reader, 7) if isinstance(log, KafkaLog) else drain(reader)
+            assert numbers(arrived) == up_to(first + 6, first)
 
 
 def test_a_read_is_bounded_but_never_empty(log):
