@@ -64,9 +64,11 @@ class Observer:
         for request in requests:
             self.pending.pop(request, None)
 
-    def gateway_died(self):
-        self._in_doubt.update(map(_terms, self.pending))
-        self.pending.clear()
+    def lost(self, requests):
+        """Their sequencer died."""
+        self._in_doubt.update(map(_terms, requests))
+        for request in requests:
+            del self.pending[request]
 
     def finish(self, view, random):
         assert not self.pending, f"{len(self.pending)} requests were never answered"

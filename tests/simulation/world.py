@@ -46,7 +46,7 @@ class World:
         self.now_us = 1_700_000_000_000_000
         self.terms = count(1)
         self.max_batch_commands = random.choice([1, 3, 16, 4096])
-        self.commands, self.events = MemoryLog(durable=True), MemoryLog(durable=False)
+        self.commands, self.events = self.new_command_log(), MemoryLog(durable=False)
         self.observer = new_observer(self.commands)
         self.view_snapshots, self.core_snapshots = [None], [None]
         self.core_stalled_until_us = 0
@@ -74,9 +74,24 @@ class World:
         # Each seed has its own slow parts and its own frequent faults.
         self.weights = {step: weight * random.uniform(0.3, 2) for step, weight in usual.items()}
 
+    def new_command_log(self):
+        return MemoryLog(durable=True)
+
+    def new_sequencer(self, view, standby=False):
+        return Sequencer(
+            self.commands,
+            view,
+            new_term=lambda: next(self.terms),
+            on_answers=self.on_answers,
+            max_batch_commands=self.max_batch_commands,
+            standby=standby,
+        )
+
+    def is_waiting(self):
+        return not self.sequencer.is_ready or self.now_us < self.core_stalled_until_us
+
     def step(self):
-        is_waiting = not self.sequencer.is_ready or self.now_us < self.core_stalled_until_us
-        self.now_us += self.random.randint(0, HEARTBEAT_US if is_waiting else 400)
+        self.now_us += self.random.randint(0, HEARTBEAT_US if self.is_waiting() else 400)
         [step] = self.random.choices(list(self.weights), list(self.weights.values()))
         self.counts[step.__name__] += 1
         step()
@@ -182,17 +197,11 @@ class World:
     def restart_gateway(self):
         self.commands.kill_writer()
         self.in_doubt += self.observer.pending
-        self.observer.gateway_died()
+        self.observer.lost(list(self.observer.pending))
         view = View(self.random.choice(self.view_snapshots[-3:]))
         self.observer.referee.check_view(view)
         self.event_reader = self.events.reader(Position(view.number))
-        self.sequencer = Sequencer(
-            self.commands,
-            view,
-            new_term=lambda: next(self.terms),
-            on_answers=self.on_answers,
-            max_batch_commands=self.max_batch_commands,
-        )
+        self.sequencer = self.new_sequencer(view)
 
     def restart_core(self):
         self.events.kill_writer()
