@@ -1,6 +1,7 @@
 """Starts a flow, and turns Bytewax's wrapping of an error back into the error."""
 
 import logging
+import re
 import shutil
 import sqlite3
 from collections.abc import Callable, Iterator
@@ -25,6 +26,8 @@ _EPOCH_WITHOUT_SNAPSHOTS = timedelta(milliseconds=200)
 _NOT_THE_SNAPSHOTS_FAULT = (OSError, LogDamaged, LogLocked, UnknownFormatError)
 _ROOM_BYTES = 1 << 20
 _KNOWN_FAULT = "known-fault"
+# All that Bytewax says of a lost connection. It must not cost a good snapshot.
+_FROM_THE_NETWORK = re.compile(r"(Send|Recv) thread panic|timely.communication|MergeQueue poisoned")
 
 logger = logging.getLogger(__name__)
 
@@ -154,8 +157,12 @@ def _run(
                 recovery_config=recovery,
                 worker_count_per_proc=workers,
             )
-    except Exception as wrapped:
-        error: BaseException = wrapped
+    except BaseException as wrapped:  # A Rust panic is no `Exception`.
+        if cluster.has_peers and _FROM_THE_NETWORK.search(str(wrapped)):
+            raise ConnectionError(
+                f"the cluster at {', '.join(cluster.addresses)} lost a process, or could not form"
+            ) from wrapped
+        error = wrapped
         while type(error).__module__.startswith("bytewax") and error.__cause__:
             error = error.__cause__
         raise error from error.__cause__

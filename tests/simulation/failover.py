@@ -59,7 +59,7 @@ class FailoverWorld(World):
         super().step()
 
     def is_waiting(self):
-        is_served = any(node in self.awake for node in self.active)
+        is_served = any(node.sequencer.is_ready or node.is_leaving for node in self.awake)
         return not is_served or self.now_us < self.core_stalled_until_us
 
     def catch_up(self, node):
