@@ -1,4 +1,4 @@
-"""Tells operators of alerts and of paused withdrawals: in the log, `/health` and `/metrics`."""
+"""Tells operators of alerts and of paused withdrawals: in the log and in metrics."""
 
 import logging
 from collections import Counter
@@ -12,26 +12,37 @@ from schemas.batches import EventBatch
 from schemas.note_codec import read_notes
 from schemas.notes import Alert
 
+_OPEN_US = 24 * 3600 * 10**6
+
 logger = logging.getLogger(__name__)
 
 
 class AlertHealth:
     def __init__(self, exchange: Exchange) -> None:
+        self._view = exchange.view
         self._registry = exchange.view.registry
-        self._counts: Counter[str] = Counter()
+        self.counts: Counter[str] = Counter()
         self._told = self._registry.last_alert()
         exchange.listen(self._on_events)
 
-    def summary(self) -> dict[str, bool]:
-        return {"withdrawals_paused": self._registry.withdrawals.paused}
+    def open_by_kind(self) -> Counter[str]:
+        """Nothing closes an alert but a day's passing."""
+        since_us = self._view.time_us - _OPEN_US
+        return Counter(a.kind for a in self._registry.alerts.values() if a.time_us > since_us)
 
     def collect(self) -> Iterator[Metric]:
         is_paused = self._registry.withdrawals.paused
         yield GaugeMetricFamily("tapeline_withdrawals_paused", "1 while paused", is_paused)
         family = CounterMetricFamily("tapeline_alerts", "Alerts raised", labels=["kind"])
-        for kind, count in self._counts.items():
+        for kind, count in self.counts.items():
             family.add_metric([kind], count)
         yield family
+        recent = GaugeMetricFamily(
+            "tapeline_open_alerts", "Logged in the last day", labels=["kind"]
+        )
+        for kind, count in self.open_by_kind().items():
+            recent.add_metric([kind], count)
+        yield recent
 
     def _on_events(self, events: EventBatch, _: list[OrderState]) -> None:
         if not events.notes or self._registry.last_alert() is self._told:
@@ -39,6 +50,6 @@ class AlertHealth:
         self._told = self._registry.last_alert()
         for _at, note in read_notes(events.notes):
             if isinstance(note, Alert):
-                self._counts[note.kind] += 1
+                self.counts[note.kind] += 1
                 ending = "; withdrawals are paused" if note.pauses_withdrawals else ""
                 logger.warning(f"alert, {note.kind}: {note.message}{ending}")

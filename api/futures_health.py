@@ -1,4 +1,4 @@
-"""The perpetuals' part of `/health` and `/metrics`, and the alerts that an operator must see."""
+"""The perpetuals' metrics, and the alerts that an operator must see."""
 
 import logging
 import time
@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.core import GaugeMetricFamily, Metric
 
-from api.admin.futures import shown_contract, shown_funds
+from api.admin.futures import ShownContract, shown_contract, shown_funds
 from api.admin.terms import plain
 from api.exchange import Exchange
 from engine.admission.order_state import OrderState
@@ -24,21 +24,17 @@ logger = logging.getLogger(__name__)
 
 
 class FuturesHealth:
-    def __init__(self, exchange: Exchange) -> None:
+    def __init__(self, exchange: Exchange, alert_counts: Counter[str]) -> None:
         self._exchange = exchange
         self._view = exchange.view
         self._since_us = time.time_ns() // 1000 - _REPEAT_US
-        self._alerts = Counter(bad_debt=0, deleveraging=0, stale_index=0)
+        self._alerts = alert_counts
+        alert_counts.update(bad_debt=0, deleveraging=0, stale_index=0)
         self._stale: set[str] = set()
         exchange.listen(self._on_events)
 
-    def summary(self) -> dict[str, Any]:
-        contracts = [shown_contract(self._view, c) for c in self._view.futures.contracts.values()]
-        return {
-            "indexes": {c.symbol: {"age_s": c.index_age_s, "stale": c.stale} for c in contracts},
-            "funds": [dict(fund) for fund in shown_funds(self._view)],
-            "open_liquidations": len(self._view.registry.liquidations),
-        }
+    def contracts(self) -> list[ShownContract]:
+        return [shown_contract(self._view, c) for c in self._view.futures.contracts.values()]
 
     def check_indexes(self) -> None:
         """Call it on a timer. It alerts once for each spell of staleness."""
@@ -53,21 +49,15 @@ class FuturesHealth:
         self._stale = stale
 
     def collect(self) -> Iterator[Metric]:
-        summary = self.summary()
-        indexes, funds = summary["indexes"].items(), summary["funds"]
-        ages = {symbol: index["age_s"] for symbol, index in indexes if index["age_s"] is not None}
-        stale = {symbol: index["stale"] for symbol, index in indexes}
+        contracts, funds = self.contracts(), [dict(fund) for fund in shown_funds(self._view)]
+        ages = {c.symbol: c.index_age_s for c in contracts if c.index_age_s is not None}
+        stale = {c.symbol: c.stale for c in contracts}
         yield _gauges("index_age_seconds", "Since the last index price", "symbol", ages)
         yield _gauges("index_stale", "1 while only reducing orders are taken", "symbol", stale)
         for name, text in [("insurance_fund", "Its balance"), ("bad_debt", "Unpaid deficits")]:
             yield _gauges(name, text, "asset", {fund["asset"]: fund[name] for fund in funds})
-        yield GaugeMetricFamily(
-            "tapeline_open_liquidations", "Accounts being liquidated", summary["open_liquidations"]
-        )
-        alerts = CounterMetricFamily("tapeline_alerts", "Since the gateway began", labels=["kind"])
-        for kind, count in self._alerts.items():
-            alerts.add_metric([kind], count)
-        yield alerts
+        count = len(self._view.registry.liquidations)
+        yield GaugeMetricFamily("tapeline_open_liquidations", "Accounts being liquidated", count)
 
     def _on_events(self, events: EventBatch, _: list[OrderState]) -> None:
         """One line of a kind for each batch, as a crash can bring thousands."""

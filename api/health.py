@@ -1,107 +1,127 @@
-"""`/health` and `/metrics`: whether orders are taken, and how far each consumer is behind."""
+"""A gateway's `/health`, which anyone may ask, and its `/metrics` and status, for operators."""
 
 import asyncio
-import time
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
 
-from fastapi import FastAPI, Response
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, generate_latest
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from fastapi import FastAPI, Request, Response
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, REGISTRY, generate_latest
+from prometheus_client.core import GaugeMetricFamily, Metric
+from starlette.exceptions import HTTPException
 
+from api.admin.futures import shown_funds
+from api.admin.guard import Admin, AnyOperator, authenticate, refusal_of
 from api.alerts import AlertHealth
+from api.allowances import subscriber_of
 from api.futures_health import FuturesHealth
 from api.http import json_response
+from api.hub.door import Door
+from api.peers import Peers
+from api.pipeline import Pipeline, Reached
 from api.reconciliation import Reconciliation
-from api.service import Service
-from sinks.clickhouse.protocol import Stored
+from api.status import Findings, Status, judged, shown_processes
+from monitoring.process import PROCESS
+from streams.log import Log
 
-_POLL_S = 1
-
-
-class Lag(NamedTuple):
-    batches: int
-    seconds: float
-
-
-@dataclass
-class Reached:
-    """How far a worker has said that it is, which whoever hears from it keeps up to date."""
-
-    batch: int = 0
-    time_us: int = 0
+_POLL_S = 0.25
+_COLLECT_TIMEOUT_S = 5
 
 
 class Health:
-    def __init__(self, service: Service, risk: Reached, reconciliation: Reconciliation) -> None:
+    def __init__(
+        self,
+        admin: Admin,
+        door: Door,
+        events: Log,
+        risk: Reached,
+        reconciliation: Reconciliation,
+        peers: Peers,
+    ) -> None:
+        self._admin = admin
+        self._service = service = admin.service
+        self._door = door
         self._reconciliation = reconciliation
-        self._service = service
-        self._risk = risk
-        self._futures = FuturesHealth(service.exchange)
+        self._peers = peers
+        self._pipeline = Pipeline(service, events, risk, peers)
         self._alerts = AlertHealth(service.exchange)
-        self._started_us = time.time_ns() // 1000
-        self._audit = Stored()
+        self._futures = FuturesHealth(service.exchange, self._alerts.counts)
+        self._loop = asyncio.get_running_loop()
+        service.exchange.listen(service.traffic.on_events)
 
-    def add_calls(self, app: FastAPI) -> None:
-        registry = CollectorRegistry()
-        registry.register(self)
-        registry.register(self._futures)
-        registry.register(self._alerts)
-        registry.register(self._reconciliation)
+    def add_calls(self, app: FastAPI, admin_app: FastAPI) -> None:
+        service = self._service
 
         @app.get("/health")
-        async def health() -> Response:
-            is_ready = self._service.exchange.is_ready
-            lags = {name: lag._asdict() for name, lag in self._lags().items()}
-            body = {"ready": is_ready, "lag": lags, "futures": self._futures.summary()}
-            body["reconciliation"] = self._reconciliation.summary()
-            return json_response(200 if is_ready else 503, body | self._alerts.summary())
+        async def health(call: Request) -> Response:
+            try:
+                service.allowances.tokenless_calls.charge(subscriber_of(service.access, call.scope))
+            except HTTPException as error:
+                return refusal_of(error)
+            return json_response(200 if service.exchange.is_ready else 503, self._public())
 
         @app.get("/metrics")
-        async def metrics() -> Response:
-            return Response(generate_latest(registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+        async def metrics(call: Request) -> Response:
+            try:
+                authenticate(self._admin, call.scope, even_if_unready=True)
+            except HTTPException as error:
+                return refusal_of(error)
+            text = await asyncio.to_thread(generate_latest)
+            return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+        @admin_app.get("/status")
+        async def show_status(_: AnyOperator) -> Status:
+            """It answers even while orders are not taken."""
+            return judged(self._findings())
 
     async def run(self) -> None:
-        await asyncio.gather(self._follow_audit(), self._watch_indexes())
+        REGISTRY.register(self)
+        try:
+            await asyncio.gather(self._pipeline.run(), self._peers.run(), self._watch())
+        finally:
+            REGISTRY.unregister(self)
 
-    async def _watch_indexes(self) -> None:
+    def describe(self) -> list[Metric]:
+        """Without this, registering would collect."""
+        return []
+
+    def collect(self) -> list[Metric]:
+        """Scrapes come on other threads, and only the loop may read the view."""
+
+        async def gather() -> list[Metric]:
+            return list(self._metrics())
+
+        return asyncio.run_coroutine_threadsafe(gather(), self._loop).result(_COLLECT_TIMEOUT_S)
+
+    async def _watch(self) -> None:
         while True:
-            await asyncio.sleep(_POLL_S)
+            PROCESS.set_active("gateway", self._service.exchange.is_ready)
             self._futures.check_indexes()
-
-    async def _follow_audit(self) -> None:
-        """Asks on a timer, so that neither call waits for the audit process or adds to its load."""
-        while True:
-            self._audit = await self._service.history.progress() or self._audit
             await asyncio.sleep(_POLL_S)
 
-    def collect(self) -> Iterator[Metric]:
-        is_ready, view = self._service.exchange.is_ready, self._service.view
+    def _metrics(self) -> Iterator[Metric]:
+        is_ready, traffic = self._service.exchange.is_ready, self._service.traffic
         yield GaugeMetricFamily("tapeline_ready", "1 while orders are taken", is_ready)
-        yield CounterMetricFamily(
-            "tapeline_commands", "Commands carried out", int(view.last_sequence)
-        )
-        for unit in Lag._fields:
-            text = f"How many {unit} a consumer is behind the log that it reads"
-            family = GaugeMetricFamily(f"tapeline_lag_{unit}", text, labels=["consumer"])
-            for name, lag in self._lags().items():
-                family.add_metric([name], getattr(lag, unit))
-            yield family
+        for part in (traffic, self._door, self._pipeline, self._futures, self._alerts):
+            yield from part.collect()
+        yield from self._reconciliation.collect()
 
-    def _lags(self) -> dict[str, Lag]:
-        view, live = self._service.view, self._service.live_board
-        unanswered = self._service.exchange.unanswered_batches
+    def _public(self) -> dict[str, object]:
         return {
-            "core": self._lag(unanswered, view.time_us, time.time_ns() // 1000),
-            "market_data": self._lag(view.number - live.batch, live.board.time_us, view.time_us),
-            "risk": self._lag(view.number - self._risk.batch, self._risk.time_us, view.time_us),
-            "audit": self._lag(view.number - self._audit.batch, self._audit.time_us, view.time_us),
+            "ready": self._service.exchange.is_ready,
+            "lag": {name: lag._asdict() for name, lag in self._pipeline.lags().items()},
+            "reconciliation": self._reconciliation.summary(),
+            "withdrawals_paused": self._service.view.registry.withdrawals.paused,
         }
 
-    def _lag(self, batches: int, reached_us: int, latest_us: int) -> Lag:
-        """One that has not been heard from has been behind since this gateway started."""
-        if batches <= 0:
-            return Lag(0, 0.0)
-        behind_us = max(0, latest_us - (reached_us or self._started_us))
-        return Lag(batches, round(behind_us / 1e6, 3))
+    def _findings(self) -> Findings:
+        view = self._service.view
+        return Findings(
+            stages=[stage.shown() for stage in self._pipeline.stages()],
+            processes=shown_processes(self._peers),
+            sockets=self._door.open_count,
+            reconciliation=self._reconciliation.last.outcome,
+            withdrawals_paused=view.registry.withdrawals.paused,
+            open_alerts=self._alerts.open_by_kind(),
+            stale_indexes=[each.symbol for each in self._futures.contracts() if each.stale],
+            open_liquidations=len(view.registry.liquidations),
+            funds=shown_funds(view),
+        )

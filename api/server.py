@@ -16,13 +16,15 @@ from api.admin.guard import Admin
 from api.binance.rest import endpoints, refuse_other_calls
 from api.binance.sockets import Sockets
 from api.exchange import Exchange
-from api.health import Health, Reached
+from api.health import Health
 from api.http import BoundedHttp, with_fast_paths
 from api.hub.connection import Connection
 from api.hub.door import Door
 from api.liabilities.builder import Builder
 from api.liabilities.calls import Liabilities
 from api.listen_keys import ListenKeys
+from api.peers import Peers
+from api.pipeline import Reached
 from api.reconciliation import Reconciliation
 from api.sandbox.calls import Mover, index_calls, sandbox_calls
 from api.sandbox.faults import Faults
@@ -48,11 +50,13 @@ async def serve_gateway(
     risk: Reached,
     reconciliation: Reconciliation,
     history: History,
+    events: Log,
     reports: Log,
     listen_keys_dir: Path,
     tree_builder: Builder,
     stop: asyncio.Event,
     access: AccessSettings = AccessSettings(),  # noqa: B008
+    peers: tuple[str, ...] = (),
 ) -> None:
     """Serve on a listening socket until `stop` is set, then let calls in progress finish.
 
@@ -69,7 +73,8 @@ async def serve_gateway(
     exchange.listen(service.live_board.on_events)
     binance = Sockets(service)
     door = Door(service.access, lambda: exchange.is_ready)
-    health = Health(service, risk, reconciliation)
+    operators = Admin(service, master_key, sandbox=False)
+    health = Health(operators, door, events, risk, reconciliation, Peers(peers))
     liabilities = Liabilities(service.view, tree_builder)
     admin, calls = _bare_app(), endpoints(service, liabilities.calls())
     admin.include_router(liabilities.admin_calls())
@@ -81,7 +86,7 @@ async def serve_gateway(
         calls, sessions = with_faults(calls, sockets.faults), sockets.wrap(sessions)
     if sandbox_index is not None:
         admin.include_router(index_calls(sandbox_index))
-    auditors = sql_endpoints(Admin(service, master_key, sandbox=False), history.clickhouse)
+    auditors = sql_endpoints(operators, history.clickhouse)
     config = uvicorn.Config(
         with_fast_paths(_http_app(service, health, admin), {**calls, **auditors}),
         http=partial(BoundedHttp, access.request_deadline_s),  # type: ignore[arg-type]
@@ -118,7 +123,7 @@ class _Server(uvicorn.Server):
 
 def _http_app(service: Service, health: Health, admin: FastAPI) -> ASGIApp:
     app = _bare_app()
-    health.add_calls(app)
+    health.add_calls(app, admin)
     refuse_other_calls(app, service)
     app.mount("/admin/v1", admin)
     return app

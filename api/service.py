@@ -4,10 +4,12 @@ import time
 from copy import copy
 
 from api.access import Access
+from api.allowances import Allowances
 from api.exchange import Exchange
 from api.listen_keys import ListenKeys
 from api.listing import Listing
 from api.live_board import LiveBoard
+from api.traffic import Traffic
 from engine.admission.order_checks import objection_to_terms
 from engine.admission.order_state import OrderState
 from engine.admission.request import Request
@@ -49,6 +51,8 @@ class Service:
         self.live_board = LiveBoard(reports, exchange.view.number)
         self.access = access
         self.listen_keys = listen_keys
+        self.allowances = Allowances()
+        self.traffic = Traffic(exchange)
 
     def for_perpetuals(self) -> "Service":
         """The same service, listing perpetuals in place of spot markets."""
@@ -62,7 +66,14 @@ class Service:
             raise RefusedError(Reason.NOT_READY)
 
     async def execute(self, request: Request) -> Request:
-        await self.exchange.execute(request)
+        answers = self.traffic.answers
+        if answers.timed is None:
+            answers.start(request)
+        try:
+            await self.exchange.execute(request)
+        finally:
+            if answers.timed is request:
+                answers.stop()
         if request.reason:
             raise RefusedError(request.reason)
         return request

@@ -57,7 +57,8 @@ class _Queries:
         except ClientDisconnect:
             pass
         except HTTPException as error:
-            await PlainTextResponse(f"{error.detail}\n", error.status_code)(scope, receive, send)
+            refusal = PlainTextResponse(f"{error.detail}\n", error.status_code, error.headers)
+            await refusal(scope, receive, send)
 
     def _check_caller(self, scope: Scope) -> None:
         """The token is the password, and the user's name is not looked at."""
@@ -67,7 +68,7 @@ class _Queries:
             with suppress(ValueError):
                 token = b64decode(encoded).decode("ascii").partition(":")[2]
                 headers["authorization"] = f"Bearer {token}"
-        authenticate(self._admin, headers).check_role("auditor", to="run SQL")
+        authenticate(self._admin, scope).check_role("auditor", to="run SQL")
 
     async def _read_query(self, scope: Scope, receive: Receive) -> Query:
         if MutableHeaders(scope=scope).get("content-type", "").startswith("multipart/"):

@@ -19,6 +19,7 @@ from tapeline.commands import (
     markets,
     recovery,
     sandbox,
+    status,
 )
 from tapeline.commands.common import AsJson
 from tapeline.compiled import ROOT, check_build
@@ -35,6 +36,7 @@ app.add_typer(keys.operator_app, name="operator")
 app.add_typer(liabilities.app, name="liabilities")
 app.command()(liabilities.verify_proof)
 app.add_typer(sandbox.app, name="sandbox")
+app.command()(status.status)
 app.add_typer(alerts.app)
 app.command()(audit.audit)
 app.add_typer(recovery.app)

@@ -93,6 +93,7 @@ async def _run(plan: Plan) -> None:
         risk=risk.reached,
         reconciliation=reconciliation,
         history=history,
+        events=folder.events,
         reports=folder.market_data,
         listen_keys_dir=folder.listen_keys_dir,
         tree_builder=TreeBuilder(folder),

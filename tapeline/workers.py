@@ -4,7 +4,7 @@ import asyncio
 import time
 from contextlib import suppress
 
-from api.health import Reached
+from api.pipeline import Reached
 from api.reconciliation import Reconciled, Reconciliation
 from connectors.index_feed.records import PRICE_SCALE, IndexPrice
 from engine.admission.request import operate

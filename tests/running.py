@@ -17,12 +17,16 @@ from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from prometheus_client.parser import text_string_to_metric_families
+
+from api.keys import admin_token
 from schemas.batches import CommandBatch
 from schemas.note_codec import read_notes
 from streams.log import Position
 from tapeline.admin import AdminClient, NewAccount, create_account
 from tapeline.compiled import ROOT
 from tapeline.folder import DataFolder
+from tapeline.identity import read_master_key
 
 TAPELINE = (sys.executable, "-P", "-m", "tapeline")
 ENVIRONMENT = os.environ | {"PYTHONPATH": str(ROOT)}
@@ -162,6 +166,19 @@ class Running:
             connection.request("GET", path)
             response = connection.getresponse()
             return response.status, json.loads(response.read())
+
+    def metrics(self):
+        """The text of `/metrics`, which takes an operator's token."""
+        headers = {"Authorization": f"Bearer {admin_token(read_master_key(self.folder))}"}
+        with closing(HTTPConnection("127.0.0.1", self.port, timeout=30)) as connection:
+            connection.request("GET", "/metrics", headers=headers)
+            return connection.getresponse().read().decode()
+
+    def metric(self, name, **labels):
+        families = text_string_to_metric_families(self.metrics())
+        samples = [sample for family in families for sample in family.samples]
+        [value] = [s.value for s in samples if (s.name, s.labels) == (f"tapeline_{name}", labels)]
+        return value
 
     def is_healthy(self):
         try:

@@ -7,18 +7,19 @@ from dataclasses import dataclass, field
 from typing import Annotated
 from urllib.parse import unquote
 
-from fastapi import Depends, Request
+from fastapi import Depends, Request, Response
 from msgspec.structs import replace
-from starlette.datastructures import MutableHeaders
+from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from api.allowances import subscriber_of
 from api.http import TooLargeError, json_response, read_body
 from api.keys import OPERATOR_HEADER, admin_token, operator_token
 from api.service import Service
 from engine.admission import request
-from schemas.notes import CancelAll, Operation, Role
+from schemas.notes import CancelAll, IssueOperatorKey, Operation, Role
 
 MAX_NAME_LENGTH = 64
 
@@ -83,17 +84,17 @@ class Guard:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers = MutableHeaders(scope=scope)
+        is_status = scope["path"] == "/admin/v1/status"
         try:
             # The body comes first, or a slow one could outlast the key that it was sent under.
             body = await read_body(receive)
-            scope["operator"] = authenticate(self._admin, headers)
+            scope["operator"] = authenticate(self._admin, scope, even_if_unready=is_status)
         except ClientDisconnect:
             return None
         except TooLargeError as error:
             return await json_response(413, {"error": str(error)})(scope, receive, send)
         except HTTPException as error:
-            refusal = json_response(error.status_code, {"error": error.detail})
-            return await refusal(scope, receive, send)
+            return await refusal_of(error)(scope, receive, send)
 
         async def receive_again() -> Message:
             return {"type": "http.request", "body": body}
@@ -102,15 +103,20 @@ class Guard:
         return await self._app(scope, receive_again, send)
 
 
-def authenticate(admin: Admin, headers: MutableHeaders) -> Operator:
-    if not admin.service.exchange.is_ready:  # The view may not show a revocation yet.
+def refusal_of(error: HTTPException) -> Response:
+    response = json_response(error.status_code, {"error": error.detail})
+    response.headers.update(error.headers or {})
+    return response
+
+
+def authenticate(admin: Admin, scope: Scope, *, even_if_unready: bool = False) -> Operator:
+    """An unready view may not show a revocation yet, so only monitoring goes on without one."""
+    if not (admin.service.exchange.is_ready or even_if_unready):
         raise HTTPException(503, "the exchange is not ready")
+    headers = Headers(scope=scope)
     token = headers.get("authorization", "").removeprefix("Bearer ")
-    key = admin.service.view.registry.operator_keys.get(token.partition(".")[0])
-    master_key = admin.master_key
-    expected = operator_token(master_key, key.key_id) if key else admin_token(master_key)
-    if not hmac.compare_digest(token.encode(), expected.encode()):
-        raise HTTPException(401, "the token is missing, wrong or revoked")
+    key = _key_of(admin, token, subscriber_of(admin.service.access, scope))
+    admin.service.allowances.operator_calls.charge(key.key_id if key else "")
     if key:
         return Operator(admin, key.holder, key.roles)
     try:
@@ -118,3 +124,19 @@ def authenticate(admin: Admin, headers: MutableHeaders) -> Operator:
     except ValueError as error:
         raise HTTPException(400, f"{OPERATOR_HEADER}: {error}") from None
     return Operator(admin, name, ("owner",))
+
+
+def _key_of(admin: Admin, token: str, subscriber: str) -> IssueOperatorKey | None:
+    """None is the owner's own token. Past its limit, an address learns nothing of any guess."""
+    service, master_key = admin.service, admin.master_key
+    if token:
+        service.allowances.wrong_tokens.check(subscriber)
+        key = service.view.registry.operator_keys.get(token.partition(".")[0])
+        expected = operator_token(master_key, key.key_id) if key else admin_token(master_key)
+        if hmac.compare_digest(token.encode(), expected.encode()):
+            return key
+        service.allowances.wrong_tokens.charge(subscriber)
+        service.traffic.refusals["wrong_token"] += 1
+    else:
+        service.allowances.tokenless_calls.charge(subscriber)
+    raise HTTPException(401, "the token is missing, wrong or revoked")

@@ -12,9 +12,11 @@ from api.binance.signing import authenticate, identify
 from api.binance.trading import Ticket
 from api.rate_limits import ORDER_PERIOD_S, RateLimitedError
 from api.service import RefusedError, Service
+from schemas.codes import Reason, names
 from sinks.history import HistoryUnavailable
 
 CALL_ERRORS = (BinanceError, RefusedError, RateLimitedError, HistoryUnavailable)
+_REASONS = names(Reason)
 
 
 def start(
@@ -39,6 +41,7 @@ def admit(
     payloads: Iterable[bytes],
 ) -> int:
     """Check and charge a call. Gives its account, or 0 if it is public."""
+    service.traffic.requests += 1
     service.check_ready()
     access = service.access
     weight = call.weight if isinstance(call.weight, int) else call.weight(params)
@@ -77,7 +80,8 @@ def turn_away(service: Service, caller: Caller, failure: Failure) -> Failure:
 
 
 def failure_of(service: Service, error: Exception) -> Failure:
-    """One of `CALL_ERRORS`, in Binance's words."""
+    """One of `CALL_ERRORS`, in Binance's words. It is counted as a refusal."""
+    service.traffic.refusals[_reason_of(error)] += 1
     if isinstance(error, BinanceError):
         return error.failure
     if isinstance(error, RefusedError):
@@ -88,3 +92,11 @@ def failure_of(service: Service, error: Exception) -> Failure:
         failure = errors.TOO_MANY_ORDERS if is_orders else errors.TOO_MUCH_WEIGHT
         return failure.about(error.limit)._replace(retry_after_s=error.retry_after_s)
     return errors.HISTORY_UNAVAILABLE
+
+
+def _reason_of(error: Exception) -> str:
+    if isinstance(error, RefusedError):
+        return _REASONS[error.reason]
+    if isinstance(error, BinanceError):
+        return "bad_call"
+    return "rate_limited" if isinstance(error, RateLimitedError) else "history_unavailable"

@@ -59,6 +59,7 @@ class ApiSession:
         self._connection = connection
         self._caller = Caller(connection.address)
         self._calls = calls
+        self._answers = service.traffic.answers
         self._shows_usage = shows_usage
         self._on_close = on_close
         self._in_flight = 0
@@ -87,6 +88,8 @@ class ApiSession:
             task.add_done_callback(self._tasks.discard)
             return
         request, market, report = started
+        if self._answers.timed is None:
+            self._answers.start(request)
         submit, on_answer = (
             self._service.exchange.submit,
             partial(self._report, answer, market, report),
@@ -124,6 +127,8 @@ class ApiSession:
 
     def _report(self, answer: _Answer, market: Market, report: Report, request: Request) -> None:
         self._in_flight -= 1
+        if self._answers.timed is request:
+            self._answers.stop()
         try:
             if request.reason:
                 self._fail(answer, gate.failure_of(self._service, RefusedError(request.reason)))

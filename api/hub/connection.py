@@ -130,6 +130,7 @@ class Connection(asyncio.Protocol):
 
     def _check_backlog(self) -> None:
         if self._transport.get_write_buffer_size() > MAX_BACKLOG_BYTES:
+            self._door.slow_count += self._is_open
             reason = f"Reading too slowly: over {MAX_BACKLOG_BYTES} bytes were waiting."
             self.close(CloseCode.POLICY_VIOLATION, reason)
 

@@ -2,9 +2,13 @@
 
 import resource
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from starlette.exceptions import HTTPException
 
 from api.access import Access, subscriber
+from api.allowances import HANDSHAKES_PER_MINUTE, Allowance
 
 MAX_CONNECTIONS = 50_000  # With those of HTTP.
 MAX_CONNECTIONS_PER_ADDRESS = 300
@@ -33,6 +37,8 @@ class Door:
         self._is_ready = is_ready
         self._max_connections = max_connections()
         self._open_by_address: Counter[str] = Counter()
+        self._handshakes = Allowance(HANDSHAKES_PER_MINUTE, "handshakes from one address")
+        self.open_count = self.slow_count = 0
 
     def check(self, peer: str, forwarded_for: str, connection_count: int) -> str:
         """The address of a client that may enter. Any other raises `HandshakeError`."""
@@ -44,15 +50,28 @@ class Door:
             self._access.caller(peer, forwarded_for).address,
             MAX_CONNECTIONS_PER_ADDRESS,
         )
-        if self._open_by_address[subscriber(address)] >= most and address not in _LOOPBACK:
+        if address in _LOOPBACK:
+            return address
+        try:
+            self._handshakes.charge(subscriber(address))
+        except HTTPException as error:
+            raise HandshakeError(429, f"{error.detail.capitalize()}.\n") from None
+        if self._open_by_address[subscriber(address)] >= most:
             raise HandshakeError(429, f"The limit is {most} connections from one address.\n")
         return address
 
     def enter(self, address: str) -> None:
         self._open_by_address[subscriber(address)] += 1
+        self.open_count += 1
 
     def leave(self, address: str) -> None:
         counts, counted_as = self._open_by_address, subscriber(address)
+        self.open_count -= 1
         counts[counted_as] -= 1
         if not counts[counted_as]:
             del counts[counted_as]
+
+    def collect(self) -> Iterator[Metric]:
+        yield GaugeMetricFamily("tapeline_sockets", "Open WebSockets", self.open_count)
+        yield GaugeMetricFamily("tapeline_max_sockets", "The most allowed", self._max_connections)
+        yield CounterMetricFamily("tapeline_slow_sockets", "Closed as too slow", self.slow_count)

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
-from api.health import Reached
+from api.pipeline import Reached
 from api.sandbox.index import SandboxIndex
 from flows.live import LiveExchange
 from sinks.history import History

@@ -3,8 +3,6 @@
 import os
 import shutil
 import signal
-from contextlib import closing
-from http.client import HTTPConnection
 
 from tests.audit.test_audit import audit, edit_tables
 from tests.running import Running, eventually
@@ -23,12 +21,6 @@ def reconciled(exchange, outcome, sequence=0):
         return last["outcome"] == outcome and last["last_sequence"] > sequence and last
 
     return eventually(check)
-
-
-def metrics(exchange):
-    with closing(HTTPConnection("127.0.0.1", exchange.port)) as connection:
-        connection.request("GET", "/metrics")
-        return connection.getresponse().read().decode()
 
 
 def test_a_difference_raises_one_alert_and_pauses_withdrawals_for_good(tmp_path):
@@ -63,7 +55,7 @@ def test_a_difference_raises_one_alert_and_pauses_withdrawals_for_good(tmp_path)
             'alerts_total{kind="reconciliation"} 1',
             'reconciliation{outcome="differs"} 1',
         ]:
-            assert f"tapeline_{line}" in metrics(exchange)
+            assert f"tapeline_{line}" in exchange.metrics()
 
         exchange.kill()
         exchange.start()
@@ -72,4 +64,4 @@ def test_a_difference_raises_one_alert_and_pauses_withdrawals_for_good(tmp_path)
         reconciled(exchange, "differs")
         [alert] = exchange.admin("GET", "/alerts")
         assert alert["message"].startswith(message)
-        assert "tapeline_withdrawals_paused 0" in metrics(exchange)
+        assert "tapeline_withdrawals_paused 0" in exchange.metrics()

@@ -4,12 +4,10 @@ import json
 import os
 import shutil
 import signal
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from decimal import Decimal
-from http.client import HTTPConnection
 
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 
 from tests.api.clients import socket_to
 from tests.running import eventually, is_alive
@@ -118,14 +116,6 @@ def paused(*pids):
             os.kill(pid, signal.SIGCONT)
 
 
-def lag_in_metrics(exchange, consumer):
-    with closing(HTTPConnection("127.0.0.1", exchange.port, timeout=30)) as connection:
-        connection.request("GET", "/metrics")
-        families = text_string_to_metric_families(connection.getresponse().read().decode())
-    [family] = [each for each in families if each.name == "tapeline_lag_seconds"]
-    return {sample.labels["consumer"]: sample.value for sample in family.samples}[consumer]
-
-
 @pytest.mark.parametrize("roles", [("market-data", "audit"), ("core",)])
 def test_a_consumer_that_falls_behind_shows_in_health_and_metrics(exchange, trade, roles):
     def lags():
@@ -138,7 +128,9 @@ def test_a_consumer_that_falls_behind_shows_in_health_and_metrics(exchange, trad
             trade(100)
             assert exchange.get("/api/v3/ticker/24hr")[0] == 503  # Never a stale answer.
         eventually(lambda: all(lag["batches"] and lag["seconds"] > 2 for lag in lags()))
-        assert all(lag_in_metrics(exchange, role.replace("-", "_")) > 2 for role in roles)
+        assert all(
+            exchange.metric("lag_seconds", consumer=role.replace("-", "_")) > 2 for role in roles
+        )
     eventually(lambda: all(lag["seconds"] < 2 for lag in lags()))
     assert len(figures(exchange)) == 1
 

@@ -6,11 +6,9 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from decimal import Decimal
-from urllib.request import urlopen
 
 import ccxt
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 
 from tapeline.errors import UserError
 from tests.program.load import check_nothing_is_lost, place
@@ -54,14 +52,6 @@ def long_and_short(exchange, base, *, long_usdt=1000, short_usdt=1000):
     return long, short
 
 
-def metric(exchange, name, **labels):
-    with urlopen(f"{exchange.url}/metrics") as answer:
-        families = text_string_to_metric_families(answer.read().decode())
-    samples = [sample for family in families for sample in family.samples]
-    [value] = [s.value for s in samples if (s.name, s.labels) == (f"tapeline_{name}", labels)]
-    return value
-
-
 @contextmanager
 def stopped(exchange, role):
     os.kill(pid := exchange.pids()[role], signal.SIGSTOP)
@@ -80,11 +70,11 @@ def test_a_crash_in_price_with_an_empty_book_during_restarts(tmp_path):
         eventually(lambda: exchange.perpetual(symbol)["index"] == "1000")
 
         # Nobody has used futures, so an idle exchange logs nothing. The risk flow takes a snapshot.
-        commands = metric(exchange, "commands_total")
+        commands = exchange.metric("commands_total")
         exchange.stop()
         exchange.start()
         time.sleep(1.2)
-        assert metric(exchange, "commands_total") == commands
+        assert exchange.metric("commands_total") == commands
 
         exchange.set_index(symbol, 100)
         exchange.insure(40)
@@ -102,13 +92,13 @@ def test_a_crash_in_price_with_an_empty_book_during_restarts(tmp_path):
             exchange.kill(role)
         eventually(exchange.is_healthy)
         eventually(lambda: not exchange.positions(long.account))
-        eventually(lambda: not exchange.get("/health")[1]["futures"]["open_liquidations"])
+        eventually(lambda: not exchange.metric("open_liquidations"))
 
         assert not exchange.positions(short.account)
         assert exchange.perpetual(symbol)["index"] == "50"  # The pin outlasted the gateway.
         assert "ALERT deleveraging: account 4 closed against other positions" in exchange.output
-        assert metric(exchange, "alerts_total", kind="deleveraging") == 1
-        assert metric(exchange, "insurance_fund", asset="USDT") == 0
+        assert exchange.metric("alerts_total", kind="deleveraging") == 1
+        assert exchange.metric("insurance_fund", asset="USDT") == 0
         steps = exchange.sql("SELECT account, step FROM liquidations ORDER BY sequence")
         ladder = ["cancel_orders", "close_all", "insurance", "deleverage", "done"]
         assert steps == [{"account": long.account.account, "step": step} for step in ladder]
@@ -127,7 +117,7 @@ def test_only_reducing_orders_are_taken_while_the_risk_flow_is_stopped(exchange)
     exchange.list_perpetual("LAG", 100)
     long, _ = long_and_short(exchange, "LAG")
     with stopped(exchange, "risk"):
-        eventually(lambda: metric(exchange, "lag_seconds", consumer="risk") > 5)
+        eventually(lambda: exchange.metric("lag_seconds", consumer="risk") > 5)
         assert '-4087,"msg":"Risk checks are behind' in long.refusal("BUY", 1, 95)
         assert long.order("SELL", 1, 105, reduceOnly="true")["status"] == "NEW"
         assert exchange.is_healthy()
@@ -140,13 +130,13 @@ def test_only_reducing_orders_are_taken_while_the_index_is_stale(exchange):
     exchange.set_index(symbol, "stale")
     exchange.change_market(symbol, index_lasts_s=1)
     eventually(lambda: f"ALERT stale_index: {symbol}" in exchange.output)
-    assert metric(exchange, "index_age_seconds", symbol=symbol) > 1
+    assert exchange.metric("index_age_seconds", symbol=symbol) > 1
     assert '-4087,"msg":"The index price is stale' in long.refusal("BUY", 1, 95)
     assert long.order("SELL", 1, 105, reduceOnly="true")["status"] == "NEW"
     exchange.change_market(symbol, index_lasts_s=15)
     exchange.set_index(symbol, 100)
     assert not long.refusal("BUY", 1, 95)
-    assert metric(exchange, "alerts_total", kind="stale_index") == 1
+    assert exchange.metric("alerts_total", kind="stale_index") == 1
 
 
 def test_a_margin_call_comes_once_and_before_liquidation(exchange):
@@ -158,7 +148,7 @@ def test_a_margin_call_comes_once_and_before_liquidation(exchange):
     exchange.kill("risk")
     batch = exchange.folder.commands.last_number()
     eventually(lambda: exchange.folder.commands.last_number() > batch + 1)
-    eventually(lambda: metric(exchange, "lag_batches", consumer="risk") == 0)
+    eventually(lambda: exchange.metric("lag_batches", consumer="risk") == 0)
     [position] = exchange.positions(long.account)
     assert (position["equity"], position["liquidation_price"]) == ("5.5", "94.52")
     exchange.set_index(symbol, "94.52")
@@ -178,7 +168,7 @@ def test_bad_debt_is_alerted(exchange):
         exchange.set_index(second, 41)
     eventually(lambda: "ALERT bad_debt: account" in exchange.output)
     [fund] = exchange.admin("GET", "/insurance")
-    assert metric(exchange, "bad_debt", asset="USDT") == float(fund["bad_debt"]) > 400
+    assert exchange.metric("bad_debt", asset="USDT") == float(fund["bad_debt"]) > 400
 
 
 def test_an_order_that_races_its_accounts_liquidation_is_told_so(exchange):

@@ -1,0 +1,76 @@
+"""The answer to `GET /admin/v1/status`: the whole exchange at a glance."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from pydantic import BaseModel
+
+from api.admin.futures import ShownFund
+from api.peers import Peers
+from api.pipeline import ShownStage
+
+
+class ShownProcess(BaseModel):
+    address: str
+    role: str | None  # Null until it has answered.
+    state: Literal["active", "standby", "unready", "silent"]
+    batch: int
+
+
+class Findings(BaseModel):
+    stages: list[ShownStage]
+    processes: list[ShownProcess]  # Empty for an embedded exchange.
+    sockets: int
+    reconciliation: str
+    withdrawals_paused: bool
+    open_alerts: dict[str, int]
+    stale_indexes: list[str]
+    open_liquidations: int
+    funds: list[ShownFund]
+
+
+class Status(Findings):
+    state: Literal["ok", "degraded", "down"]
+    problems: list[str]
+
+
+def judged(findings: Findings) -> Status:
+    problems = list(_problems(findings))
+    is_down = any(stage.state == "down" for stage in findings.stages)
+    return Status(
+        state="down" if is_down else "degraded" if problems else "ok",
+        problems=problems,
+        **dict(findings),
+    )
+
+
+def shown_processes(peers: Peers) -> list[ShownProcess]:
+    return [
+        ShownProcess(
+            address=address,
+            role=heard.role if heard else None,
+            state=heard.state if heard and address not in peers.silent else "silent",
+            batch=heard.batch if heard else 0,
+        )
+        for address, heard in peers.last_heard.items()
+    ]
+
+
+def _problems(findings: Findings) -> Iterator[str]:
+    for stage in findings.stages:
+        if stage.state == "down":
+            yield "orders are not being taken"
+        elif stage.state == "behind":
+            yield f"{stage.name} is {stage.lag_seconds:.0f} s behind"
+    for process in findings.processes:
+        if process.state in ("unready", "silent"):
+            yield f"{process.address} is {process.state}"
+    if findings.reconciliation in ("differs", "incomplete"):
+        yield f"the last reconciliation's outcome is: {findings.reconciliation}"
+    if findings.withdrawals_paused:
+        yield "withdrawals are paused"
+    for symbol in findings.stale_indexes:
+        yield f"the index of {symbol} is stale"
+    for fund in findings.funds:
+        if float(fund.bad_debt):
+            yield f"there is bad debt of {fund.bad_debt} {fund.asset}"
