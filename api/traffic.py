@@ -33,7 +33,7 @@ class Traffic:
             self._to_stream.observe(max(0, time.time() - events.time_us / 1e6))
 
     def collect(self) -> Iterator[Metric]:
-        commands = self._exchange.view.last_sequence
+        commands = int(self._exchange.view.last_sequence)
         yield CounterMetricFamily("tapeline_requests", "Traders' calls", self.requests)
         yield CounterMetricFamily("tapeline_commands", "Commands carried out", commands)
         yield CounterMetricFamily("tapeline_trades", "Trades in all markets", self.trades)

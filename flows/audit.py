@@ -19,6 +19,7 @@ from bytewax.outputs import DynamicSink, StatelessSinkPartition
 from clickhouse_connect.driver.exceptions import ClickHouseError
 
 from flows.running import run
+from monitoring.process import PROCESS
 from schemas.batches import EventBatch
 from sinks.clickhouse.progress import Progress
 from sinks.clickhouse.protocol import Stored, one_line
@@ -144,5 +145,6 @@ class _Tables(DynamicSink[list[EventBatch]], StatelessSinkPartition[list[EventBa
             try:
                 self.store.write(batches)
                 self.progress.advance(Stored(self.store.number, batches[-1].time_us))
+                PROCESS.reach(self.store.number, batches[-1].time_us)
             except Exception as error:
                 self.failure = error

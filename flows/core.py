@@ -4,6 +4,7 @@ commands -> split by lane -> match -> back in order, and post -> events
 """
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
@@ -15,6 +16,7 @@ from engine.matching.lane import Lane, split
 from engine.records import Matched, Part
 from flows.operators import stateful
 from flows.running import ALONE, Cluster, run_with_snapshots
+from monitoring.process import PROCESS
 from schemas.batches import CommandBatch, EventBatch, UnknownFormatError
 from streams.commands import BatchFailedError, Voids
 from streams.dataflow import LogSink, LogSource, SinkElsewhere, SourceElsewhere
@@ -60,7 +62,9 @@ def run_core(
     if cluster.process_id:
         flow = core_flow(SourceElsewhere(commands, follow=follow), SinkElsewhere(events))
     else:
-        sink = StandbySink(events, stop) if standby else LogSink(events)
+        tell = partial(PROCESS.set_active, "core")
+        tell(not standby)
+        sink = StandbySink(events, stop, on_writing=tell) if standby else LogSink(events)
         source = LogSource(
             commands,
             follow=follow,
@@ -116,4 +120,5 @@ def _split_by_lane(batch: CommandBatch) -> list[tuple[str, Part]]:
 
 def _as_record(keyed: tuple[str, EventBatch]) -> tuple[str, Record]:
     key, events = keyed
+    PROCESS.reach(events.number, events.time_us)
     return key, Record(events.number, events.encode())

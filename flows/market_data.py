@@ -15,6 +15,7 @@ from bytewax.dataflow import Dataflow
 from engine.marketdata.reporter import Reporter
 from flows.operators import stateful
 from flows.running import run_with_snapshots
+from monitoring.process import PROCESS
 from schemas.batches import EventBatch
 from schemas.reports import Report, last_keyframe
 from streams.dataflow import LogSink, LogSource
@@ -58,7 +59,9 @@ def clear_if_damaged(reports: FileLog) -> None:
 
 
 def _as_batch(record: Record) -> tuple[str, EventBatch]:
-    return "markets", EventBatch.decode(record.payload)
+    events = EventBatch.decode(record.payload)
+    PROCESS.reach(events.number, events.time_us)
+    return "markets", events
 
 
 def _as_record(report: Report) -> Record:

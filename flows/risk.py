@@ -25,6 +25,7 @@ from engine.surveillance.surveillance import Surveillance
 from flows.channel import Findings
 from flows.operators import stateful
 from flows.running import run_with_snapshots
+from monitoring.process import PROCESS
 from schemas.batches import EventBatch
 from streams.dataflow import load_position, save_position
 from streams.log import Log, LogReader, Record
@@ -83,6 +84,7 @@ class _Watcher:
         for record in reading.records:
             self._watchlist.apply(events := EventBatch.decode(record.payload))
             self._put_off.append(events)
+        PROCESS.reach(self._watchlist.number, self._watchlist.time_us)
         if not reading.is_caught_up:
             self._survey()
             return []

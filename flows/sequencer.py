@@ -9,6 +9,8 @@ from engine.admission.order_state import OrderState
 from engine.admission.request import Request
 from engine.admission.view import View
 from flows.watch import NO_TERM, Stopwatch, Watch
+from monitoring.latency import BatchTimer
+from monitoring.process import PROCESS
 from schemas.batches import CommandBatch, EventBatch
 from schemas.codes import Reason
 from schemas.drafts import Draft
@@ -60,6 +62,7 @@ class Sequencer:
         self._watch = Watch() if standby else None
         self._heartbeat_us = WATCHED_HEARTBEAT_US if standby else HEARTBEAT_US
         self._waiting_for_core = Stopwatch()
+        self._timer = BatchTimer()
         self._is_leaving = False
         self._written_us = 0
         self._last_answered = self._last_void = 0  # As the log had them when the term opened.
@@ -104,7 +107,10 @@ class Sequencer:
                 self._end_term("the core has stopped answering")
             else:
                 while self._is_due(self._admission, now_us):
-                    self._write(self._admission.admit(self._inbox, now_us - self.lag_us), now_us)
+                    self._timer.admitting()
+                    batch = self._admission.admit(self._inbox, now_us - self.lag_us)
+                    self._write(batch, now_us)
+                    self._timer.durable(batch.number)
                 if self.unanswered_batches:
                     self._wait_for_core(now_us)
         except OSError as error:
@@ -126,7 +132,9 @@ class Sequencer:
 
     def follow(self, events: EventBatch) -> list[OrderState]:
         """Take the next batch of events, answer its requests, and return its changes to orders."""
+        self._timer.carried_out(events.number)
         changes = self.view.apply(events)
+        PROCESS.reach(events.number, events.time_us)
         self._waiting_for_core.reset()
         if self._watch:
             self._watch.hear(events)
@@ -136,6 +144,7 @@ class Sequencer:
             self.close("another sequencer has taken over")
         elif self._admission is None:
             self._admission = Admission(self.view, self._term, self._max_batch_commands)
+            PROCESS.set_active("sequencer", True)
         else:
             self._on_answers(self._admission.answer(changes))
         return changes
@@ -229,6 +238,7 @@ class Sequencer:
     def _end_term(self, cause: str | None) -> None:
         if cause:
             logger.error("not taking orders: %s", cause)
+        PROCESS.set_active("sequencer", False)
         admission, self._admission, self._term = self._admission, None, None
         if admission is not None:
             maybe_logged, waiting = admission.abandon()

@@ -36,6 +36,7 @@ class StandbySink(LogSink):
 
     stop: Callable[[], bool] | None = None
     patience_s: float = PATIENCE_S
+    on_writing: Callable[[bool], None] = lambda _: None  # Told when it starts, and stops.
 
     def _resume(self, number: int) -> "_Checking":
         return _Checking(self, number)
@@ -94,6 +95,7 @@ class _Checking(StatefulSinkPartition[Record, bytes]):
             logger.warning("taking over: nobody has written record %d", number)
             self.close()
             self._writer = writer
+            self._sink.on_writing(True)
             return
         writer.close()
         if last_number < number:
@@ -107,6 +109,7 @@ class _Checking(StatefulSinkPartition[Record, bytes]):
     def close(self) -> None:
         reader, writer, self._reader, self._writer = self._reader, self._writer, None, None
         self._stored.clear()
+        self._sink.on_writing(False)
         if reader is not None:
             reader.close()
         if writer is not None:

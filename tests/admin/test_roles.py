@@ -17,6 +17,7 @@ GIFT = {"account": 1, "asset": "USDT", "amount": "1"}
 # Each call, with a body and the roles beside the owner that may make it.
 CALLS = {
     "GET /openapi.json": (None, "viewer auditor markets accounts"),
+    "GET /status": (None, "viewer auditor markets accounts"),
     "GET /markets": (None, "viewer auditor markets accounts"),
     "GET /markets/{symbol}": (None, "viewer auditor markets accounts"),
     "POST /markets": (MARKET, "markets"),
