@@ -28,8 +28,15 @@ class Exchange(Protocol):
     async def execute(self, request: Request) -> Request:
         """Send a request, and return it with its answer."""
 
-    def report_risk(self, seen_us: int) -> None:
-        """Pass on that the risk flow has looked at every account as of this logged time."""
+    @property
+    def may_lag(self) -> bool:
+        """Whether the view can lack what another gateway has answered."""
+
+    def when_current(self, on_current: Callable[[bool], None]) -> None:
+        """Call back once the view shows all that any gateway has answered by now.
+
+        The argument is false if that could not be brought about. Calls come in the order asked.
+        """
 
     def listen(self, listener: Callable[[EventBatch, list[OrderState]], None]) -> None:
         """Be told of each event batch and its changes to orders, once the view has taken it."""

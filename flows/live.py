@@ -8,27 +8,24 @@ from pathlib import Path
 
 from engine.admission.order_state import OrderState
 from engine.admission.request import Request
-from engine.admission.view import EventGapError
-from flows.checkpoint import load_view, save_view
+from flows.follower import Follower
 from flows.sequencer import Sequencer
 from schemas.batches import EventBatch
-from streams.log import Log, LogDamaged, Position
+from streams.log import Log, LogDamaged
 
-_TICK_S = 0.1
 _DRAIN_S = 2
-_CHECKPOINT_S = 30
 
 
-class LiveExchange:
+class LiveExchange(Follower):
     """Implements `api.exchange.Exchange` while `run` is running."""
+
+    may_lag = False
 
     def __init__(
         self, commands: Log, events: Log, checkpoint: Path, *, standby: bool = False
     ) -> None:
-        self.view = load_view(checkpoint)
+        super().__init__(events, checkpoint)
         self._commands = commands
-        self._events = events
-        self._checkpoint = checkpoint
         self.sequencer = Sequencer(
             commands,
             self.view,
@@ -36,10 +33,6 @@ class LiveExchange:
             on_answers=_tell_waiters,
             standby=standby,
         )
-        self._reader = events.reader(Position(self.view.number))
-        self._listeners: list[Callable[[EventBatch, list[OrderState]], None]] = []
-        self._loop = asyncio.get_running_loop()
-        self._failure: asyncio.Future[None] = self._loop.create_future()
         self._is_commit_scheduled = False
 
     @property
@@ -58,36 +51,19 @@ class LiveExchange:
             self._is_commit_scheduled = True
             self._loop.call_soon(self._guarded, self._commit)
 
-    async def execute(self, request: Request) -> Request:
-        answer: asyncio.Future[None] = self._loop.create_future()
-        self.submit(request, lambda _: None if answer.done() else answer.set_result(None))
-        await answer
-        return request
+    def when_current(self, on_current: Callable[[bool], None]) -> None:
+        on_current(True)
 
     def report_risk(self, seen_us: int) -> None:
         self.sequencer.report_risk(seen_us)
 
-    def listen(self, listener: Callable[[EventBatch, list[OrderState]], None]) -> None:
-        self._listeners.append(listener)
-
     async def run(self) -> None:
         """Run until cancelled, or raise what stopped the exchange."""
         self._check_nothing_is_lost()
-        self._loop.add_reader(self._reader.fileno(), self._guarded, self._follow)
-        checkpoints = asyncio.create_task(self._keep_checkpoints())
         try:
-            while not self._failure.done():
-                self._guarded(self._follow)
-                await asyncio.wait([self._failure], timeout=_TICK_S)
-            self._failure.result()
+            await self._follow_events()
         finally:
-            checkpoints.cancel()
-            self._loop.remove_reader(self._reader.fileno())
-            self._reader.close()
             self.sequencer.close()
-            if not self._failure.done():
-                self._failure.set_result(None)
-                save_view(self._checkpoint, self.view.snapshot())
 
     async def hand_over(self) -> None:
         """Answer what is in flight, and let a standby take over at once. Call it during `run`."""
@@ -103,33 +79,15 @@ class LiveExchange:
                 f"the command log ends at batch {kept}, but batch {seen} was carried out"
             )
 
-    def _guarded(self, step: Callable[[], None]) -> None:
-        """asyncio would log a callback's error and carry on, with the view half updated."""
-        if self._failure.done():
-            return
-        try:
-            step()
-        except Exception as error:
-            if isinstance(error, EventGapError):
-                self._checkpoint.unlink(missing_ok=True)
-            self._failure.set_exception(error)
-
     def _commit(self) -> None:
         self._is_commit_scheduled = False
         self.sequencer.commit(_now_us())
 
-    def _follow(self) -> None:
-        for record in self._reader.read():
-            events = EventBatch.decode(record.payload)
-            changes = self.sequencer.follow(events)
-            for listener in self._listeners:
-                listener(events, changes)
-        self._commit()
+    def _take(self, events: EventBatch) -> list[OrderState]:
+        return self.sequencer.follow(events)
 
-    async def _keep_checkpoints(self) -> None:
-        while True:
-            await asyncio.sleep(_CHECKPOINT_S)
-            await asyncio.to_thread(save_view, self._checkpoint, self.view.snapshot())
+    def _after_reading(self) -> None:
+        self._commit()
 
 
 def _now_us() -> int:
