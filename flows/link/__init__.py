@@ -1,0 +1,1 @@
+"""How gateways and workers in other processes reach a sequencer."""
