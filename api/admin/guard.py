@@ -83,7 +83,6 @@ class Guard:
         self._admin = admin
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        headers = MutableHeaders(scope=scope)
         is_status = scope["path"] == "/admin/v1/status"
         try:
             # The body comes first, or a slow one could outlast the key that it was sent under.
@@ -99,7 +98,8 @@ class Guard:
         async def receive_again() -> Message:
             return {"type": "http.request", "body": body}
 
-        headers["content-type"] = "application/json"  # `curl -d` calls it a form.
+        # `curl -d` calls it a form.
+        MutableHeaders(scope=scope)["content-type"] = "application/json"
         return await self._app(scope, receive_again, send)
 
 
