@@ -11,7 +11,7 @@ from api.rate_limits import WEIGHT_PERIOD_S, Meter, RateLimitedError
 
 OPERATOR_CALLS_PER_MINUTE = 60_000  # For each token.
 # The rest are for each address.
-WRONG_TOKENS_PER_MINUTE = 60
+WRONG_TOKENS_PER_MINUTE = 600  # One client that polls with a revoked token shuts nobody out.
 TOKENLESS_CALLS_PER_MINUTE = 6_000
 HANDSHAKES_PER_MINUTE = 600
 
