@@ -8,6 +8,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, Generic, Literal, TypeVar, get_args
 
@@ -23,6 +24,8 @@ MAX_MESSAGE_BYTES = 1_000_000  # Kafka and Redpanda take 1 MiB unless told other
 
 SaslMechanism = Literal["SCRAM-SHA-256", "SCRAM-SHA-512", "PLAIN"]
 _Client = TypeVar("_Client", Consumer, Producer, AdminClient)
+_Answer = TypeVar("_Answer")
+_RETRY_S = 0.05
 
 _logger = logging.getLogger(__name__)
 
@@ -115,9 +118,16 @@ class Broker(Struct, frozen=True, forbid_unknown_fields=True):
                 return
             if not cluster.topics[topic].partitions:
                 _create(admin, topic, self.replication, durable)
-            replicas, settings = _describe(admin, topic)
+        replicas, settings = connection.insist(partial(_describe, admin, topic))
         if faults := topic_faults(replicas, settings, self.replication, durable):
             raise TopicUnfit(f"topic {topic} is not fit for a log: {'; '.join(faults)}")
+
+    def delete_topic(self, name: str) -> None:
+        topic = self.topic(name)
+        connection = Connection(self, AdminClient)
+        with connection.asking():
+            asked = connection.client.delete_topics([topic], request_timeout=2 * REQUEST_TIMEOUT_S)
+            asked[topic].result()
 
 
 class Connection(Generic[_Client]):
@@ -156,6 +166,18 @@ class Connection(Generic[_Client]):
         except KafkaException as error:
             self.client.poll(0)  # Runs `error_cb`.
             raise self.unreachable(error.args[0].str()) from None
+
+    def insist(self, request: Callable[[float], _Answer]) -> _Answer:
+        """Give `request` the seconds left, and ask again through an election or a reconnection."""
+        deadline = time.monotonic() + REQUEST_TIMEOUT_S
+        with self.asking():
+            while True:
+                try:
+                    return request(max(_RETRY_S, deadline - time.monotonic()))
+                except KafkaException:
+                    if time.monotonic() + _RETRY_S > deadline:
+                        raise
+                    time.sleep(_RETRY_S)
 
 
 def topic_faults(
@@ -215,23 +237,14 @@ def _create(admin: AdminClient, topic: str, replication: int, durable: bool) -> 
     raise TopicUnfit(f"topic {topic} cannot be created: {_one_line(error.str())}")
 
 
-def _describe(admin: AdminClient, topic: str) -> tuple[list[int], dict[str, str]]:
-    deadline = time.monotonic() + REQUEST_TIMEOUT_S
-    while True:  # News of a new topic takes a moment to reach every broker.
-        try:
-            found = admin.list_topics(topic, timeout=REQUEST_TIMEOUT_S).topics[topic]
-            if found.error:
-                raise KafkaException(found.error)
-            resource = ConfigResource(ConfigResource.Type.TOPIC, topic)
-            asked = admin.describe_configs([resource], request_timeout=REQUEST_TIMEOUT_S)
-            entries = asked[resource].result().values()
-        except KafkaException:
-            if time.monotonic() > deadline:
-                raise
-            time.sleep(0.05)
-        else:
-            replicas = [len(partition.replicas) for partition in found.partitions.values()]
-            return replicas, {each.name: each.value for each in entries if each.value is not None}
+def _describe(admin: AdminClient, topic: str, timeout_s: float) -> tuple[list[int], dict[str, str]]:
+    found = admin.list_topics(topic, timeout=timeout_s).topics[topic]
+    if found.error:
+        raise KafkaException(found.error)
+    resource = ConfigResource(ConfigResource.Type.TOPIC, topic)
+    entries = admin.describe_configs([resource], request_timeout=timeout_s)[resource].result()
+    replicas = [len(partition.replicas) for partition in found.partitions.values()]
+    return replicas, {name: each.value for name, each in entries.items() if each.value is not None}
 
 
 def _one_line(text: str) -> str:

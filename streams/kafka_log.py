@@ -7,7 +7,7 @@ from streams.kafka_chain import Anchor
 from streams.kafka_partition import Partition
 from streams.kafka_reader import KafkaReader
 from streams.kafka_writer import KafkaWriter
-from streams.log import LogReader, LogWriter, Position
+from streams.log import LogDamaged, LogReader, LogWriter, Position
 
 
 class KafkaLog:
@@ -27,16 +27,27 @@ class KafkaLog:
     def writer(self) -> LogWriter:
         """Create or check the topic, and start from its end. This keeps no other writer out."""
         self.broker.prepare_topic(self.name, durable=self.durable)
-        return KafkaWriter(self.broker, self.name, self.durable, self._find_tip())
+        return KafkaWriter(self.broker, self.name, self.durable, self._find_tip(afresh=True))
 
     def reader(self, after: Position | None = None) -> LogReader:
         return KafkaReader(self.broker, self.name, after or Position())
 
-    def last_number(self) -> int:
-        return self._find_tip().number
+    def clear(self) -> None:
+        """Empty a log that has no writer. Its readers report what they miss."""
+        self.broker.delete_topic(self.name)
+        with self._lock:
+            self._tip = Anchor()
 
-    def _find_tip(self) -> Anchor:
+    def last_number(self) -> int:
+        return self._find_tip(afresh=False).number
+
+    def _find_tip(self, *, afresh: bool) -> Anchor:
         with self._lock:
             self._partition = self._partition or Partition(self.broker, self.name)
-            self._tip = self._partition.tip(self._tip)
+            try:
+                self._tip = self._partition.tip(self._tip, afresh=afresh)
+            except LogDamaged:
+                if not self.durable:  # It may be made again, so one report is enough.
+                    self._tip = Anchor()
+                raise
             return self._tip

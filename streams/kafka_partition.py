@@ -44,15 +44,15 @@ class Partition:
     def bounds(self) -> tuple[int, int]:
         """The first offset, and the one past the last. A missing topic is an empty one."""
         self.rest()
-        with self._connection.asking():
-            if not self._exists:
-                cluster = self._consumer.list_topics(self.topic, timeout=REQUEST_TIMEOUT_S)
-                error = cluster.topics[self.topic].error
-                if error and error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
-                    return 0, 0
-            self._exists = False
-            partition = TopicPartition(self.topic, 0)
-            first, end = self._consumer.get_watermark_offsets(partition, timeout=REQUEST_TIMEOUT_S)
+        return self._connection.insist(self._ask_bounds)
+
+    def _ask_bounds(self, timeout_s: float) -> tuple[int, int]:
+        existed, self._exists = self._exists, False
+        if not existed:
+            error = self._consumer.list_topics(self.topic, timeout_s).topics[self.topic].error
+            if error and error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
+                return 0, 0
+        first, end = self._consumer.get_watermark_offsets(TopicPartition(self.topic, 0), timeout_s)
         self._exists = True
         return first, end
 
@@ -103,15 +103,16 @@ class Partition:
                     yield offset, message
                 start = offset + 1
 
-    def tip(self, known: Anchor) -> Anchor:
-        """The last accepted record, which is `known` or a later one."""
+    def tip(self, known: Anchor, *, afresh: bool) -> Anchor:
+        """The last accepted record: `known` or a later one. If `afresh`, `known` is no shortcut."""
         end = self.end(known.offset)
-        if end == known.offset:
-            return known
-        is_near = end - known.offset <= _NEAR_MESSAGES and known.number
-        chain = Chain(self.topic, known if is_near else self.anchor_before(1 << 64))
+        if end - known.offset > _NEAR_MESSAGES or afresh:
+            chain = Chain(self.topic, self.anchor_before(1 << 64))
+            end = self.end(chain.offset)
+        else:
+            chain = Chain(self.topic, known)
         try:
-            for offset, message in self.scan(chain.offset, self.end(chain.offset)):
+            for offset, message in self.scan(chain.offset, end):
                 chain.take(offset, message)
         finally:
             self.rest()

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from confluent_kafka import KafkaError, Message, Producer
 
 from streams.broker import MAX_MESSAGE_BYTES, REQUEST_TIMEOUT_S, Broker, Connection
-from streams.kafka_chain import Anchor, Chain, chained, encode
+from streams.kafka_chain import Anchor, Chain, chained, damaged, encode
 from streams.kafka_partition import Partition
 from streams.log import MAX_PAYLOAD_BYTES, LogDiverged, LogError, LogSuperseded
 
@@ -142,6 +142,8 @@ class KafkaWriter:
             if not doubtful and offsets == list(range(tip.offset, tip.offset + count)):
                 # Nothing came between, so there is no need to read it back.
                 self._accepted = Anchor(tip.offset + count, tip.number + 1, chain_hash)
+            elif min(offsets) < tip.offset:
+                raise damaged(self._topic, min(offsets), f"record {tip.number} is lost")
             else:
                 doubtful.append(chain_hash)
         if doubtful:

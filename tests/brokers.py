@@ -8,10 +8,9 @@ import os
 import signal
 import socket
 import subprocess
-import sys
 import time
 from contextlib import contextmanager, suppress
-from pathlib import Path
+from importlib.resources import files
 from uuid import uuid4
 
 import pytest
@@ -49,13 +48,13 @@ class Noida:
         self.stop(signal.SIGKILL)
 
     def start(self):
-        program = Path(sys.executable).with_name("noida-db")
+        program = files("noida_db") / "noida-db"  # Its script would stand between us and signals.
+        program.chmod(0o755)
         where = ["--host", "127.0.0.1", "--kafka-port", str(self.port), "--data-dir", self.folder]
         self._process = subprocess.Popen(
             [program, "start", "--only", "kafka", *where],
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
-            start_new_session=True,
         )
         deadline = time.monotonic() + 30
         while self._process.poll() is None and time.monotonic() < deadline:
@@ -68,7 +67,7 @@ class Noida:
     def stop(self, how=signal.SIGINT):
         """SIGINT saves everything. SIGKILL may lose what it has acknowledged."""
         if self._process.poll() is None:
-            os.killpg(self._process.pid, how)
+            self._process.send_signal(how)
             self._process.wait(30)
 
     def restart(self):
@@ -78,12 +77,12 @@ class Noida:
     @contextmanager
     def cut_off(self):
         """Connections stay open and nothing answers, as when a network fails."""
-        os.killpg(self._process.pid, signal.SIGSTOP)
+        self._process.send_signal(signal.SIGSTOP)
         os.waitpid(self._process.pid, os.WUNTRACED)
         try:
             yield
         finally:
-            os.killpg(self._process.pid, signal.SIGCONT)
+            self._process.send_signal(signal.SIGCONT)
 
 
 @contextmanager

@@ -1,6 +1,8 @@
 import select
 from contextlib import closing
 
+from streams.kafka_chain import Anchor, chained, encode
+
 
 def payload(number, size=40):
     return (b"<%d>" % number).ljust(size, bytes([number % 251 + 1]))
@@ -43,3 +45,13 @@ def numbers(records, size=40):
 
 def up_to(last, first=1):
     return list(range(first, last + 1))
+
+
+def messages_of(payloads, anchor=Anchor()):  # noqa: B008
+    """What a writer sends for these records, if it hears nothing after the anchor."""
+    messages, previous_hash = [], anchor.chain_hash
+    for number, each in enumerate(payloads, anchor.number + 1):
+        chain_hash = chained(previous_hash, each)
+        messages += encode(number, previous_hash, chain_hash, each, anchor)
+        previous_hash = chain_hash
+    return messages
