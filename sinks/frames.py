@@ -27,6 +27,9 @@ from schemas.reports import AggregateTrade
 from sinks.columns import Assets, Markets, Rows, has_flag, last_of_each, named, stamp, utc, view
 from sinks.order_flags import ORDER_FLAGS
 
+# Later events would know an order's name and terms only if they were stored with its first.
+IS_FIRST_EVENT = pl.col("change").is_in(["placed", "rejected"])
+
 
 def trades(data: bytes | Rows, catalog: Catalog, scale: int) -> pl.DataFrame:
     """A spot fee is in the asset that its side received, and a rebate in the one that it paid."""

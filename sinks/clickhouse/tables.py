@@ -27,8 +27,6 @@ TABLES = (
     *("order_events", "journal", "balance_versions"),
 )
 _OF_EACH_SIDE = "account", "order_id", "fee", "fee_asset", "profit"
-# Later events would know an order's name and terms only if they were stored with its first.
-_IS_FIRST = pl.col("change").is_in(["placed", "rejected"])
 
 
 def all_rows(
@@ -99,12 +97,17 @@ def _order_events(events: bytes, labels: bytes, catalog: Catalog) -> pl.DataFram
         hold_change=frames.hold_changes(data, catalog, MAX_SCALE),
         step=index - pl.when(starts_command).then(index).forward_fill(),
     )
-    name = pl.when(_IS_FIRST).then("client_order_id").fill_null("").alias("client_order_id")
+    name = (
+        pl.when(frames.IS_FIRST_EVENT)
+        .then("client_order_id")
+        .fill_null("")
+        .alias("client_order_id")
+    )
     return rows.with_columns(name) if labels else rows.drop("client_order_id")
 
 
 def _with_terms(events: pl.DataFrame, terms: pl.DataFrame) -> pl.DataFrame:
-    key = pl.when(_IS_FIRST).then("order_id").alias("key")
+    key = pl.when(frames.IS_FIRST_EVENT).then("order_id").alias("key")
     keyed = events.with_columns(key)
     return keyed.join(terms.rename({"order_id": "key"}), "key", "left").drop("key")
 

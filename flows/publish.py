@@ -1,0 +1,60 @@
+"""The publishing flow: events in, public topics out.
+
+events -> decode -> number and encode -> broker
+
+Delivery is at least once: no snapshot passes a message that the broker has not acknowledged.
+"""
+
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+
+import bytewax.operators as op
+from bytewax.dataflow import Dataflow
+from bytewax.outputs import DynamicSink, StatelessSinkPartition
+
+from flows.operators import stateful
+from flows.running import run_with_snapshots
+from schemas.batches import EventBatch
+from sinks.topics.encoder import Encoder, Messages
+from sinks.topics.sender import Sender
+from streams.broker import Broker
+from streams.dataflow import LogSource
+from streams.log import Log, Record
+
+_SNAPSHOT_INTERVAL = timedelta(seconds=1)  # A snapshot is small, and all since it is sent again.
+
+
+def run_publisher(
+    events: Log,
+    broker: Broker,
+    snapshot_dir: Path,
+    *,
+    follow: bool = True,
+    stop: Callable[[], bool] = lambda: False,
+) -> None:
+    """Run from the last snapshot until `stop()` is true, or to the log's end if not following."""
+    with closing(Sender(broker, stop)) as sender:
+        flow = Dataflow("publish")
+        records = op.input("events", flow, LogSource(events, follow=follow, stop=stop))
+        groups = op.flat_map_batch("decode", records, _as_one_group)
+        messages = stateful("encode", groups, Encoder, snapshots=True)
+        op.output("topics", messages, _Topics(sender))
+        run_with_snapshots(flow, snapshot_dir, interval=_SNAPSHOT_INTERVAL)
+
+
+def _as_one_group(records: list[Record]) -> list[tuple[str, list[EventBatch]]]:
+    return [("topics", [EventBatch.decode(record.payload) for record in records])]
+
+
+@dataclass
+class _Topics(DynamicSink[tuple[str, Messages]], StatelessSinkPartition[tuple[str, Messages]]):
+    sender: Sender
+
+    def build(self, step_id: str, worker_index: int, worker_count: int) -> "_Topics":
+        return self
+
+    def write_batch(self, items: list[tuple[str, Messages]]) -> None:
+        self.sender.send([messages for _, messages in items])

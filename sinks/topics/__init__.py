@@ -1,0 +1,1 @@
+"""The topics that are published for consumers outside the exchange."""
