@@ -160,7 +160,8 @@ def _run(
     except BaseException as wrapped:  # A Rust panic is no `Exception`.
         if cluster.has_peers and _FROM_THE_NETWORK.search(str(wrapped)):
             raise ConnectionError(
-                f"the cluster at {', '.join(cluster.addresses)} lost a process, or could not form"
+                f"the cluster at {', '.join(cluster.addresses)} lost a process, or could not form. "
+                "If that repeats, run its first process alone to see why"
             ) from wrapped
         error = wrapped
         while type(error).__module__.startswith("bytewax") and error.__cause__:

@@ -32,6 +32,8 @@ _SMALL_BYTES = 16 << 10
 
 
 class FileWriter:
+    is_trailing = False  # The lock keeps other writers out.
+
     def __init__(self, directory: Path, durable: bool, segment_bytes: int) -> None:
         self._directory = directory
         self._durable = durable

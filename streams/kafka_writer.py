@@ -45,6 +45,7 @@ class KafkaWriter:
         self._unsettled: deque[tuple[bytes, int]] = deque()  # Each record's hash and messages.
         self._reports: deque[tuple[KafkaError | None, int]] = deque()  # One for each message.
         self._failure: LogError | OSError | None = None
+        self.is_trailing = False
 
     def append(self, payload: bytes) -> int:
         if self._failure:
@@ -148,6 +149,7 @@ class KafkaWriter:
                 doubtful.append(chain_hash)
         if doubtful:
             self._read_back(doubtful)
+            self.is_trailing = self._accepted.offset <= offsets[-1]
 
     def _read_back(self, hashes: deque[bytes]) -> None:
         """Another writer's messages lie among these records, so see what a reader makes of them."""

@@ -54,6 +54,10 @@ class LogWriter(Protocol):
     def last_number(self) -> int:
         """The last record appended, published or not."""
 
+    @property
+    def is_trailing(self) -> bool:
+        """Whether another writer's copy of the last synced record got into the log first."""
+
     def append(self, payload: bytes) -> int:
         """Write a record and return its number. Past `MAX_PAYLOAD_BYTES`, raise `ValueError`."""
 

@@ -65,6 +65,7 @@ class _Checking(StatefulSinkPartition[Record, bytes]):
                 logger.warning("standing by, as the log cannot be written: %s", error)
                 with suppress(OSError):
                     self.close()
+                time.sleep(self._sink.patience_s)
         self._number = values[-1].number if values else self._number
         self._sink.progress.number = self._number
 
@@ -72,7 +73,11 @@ class _Checking(StatefulSinkPartition[Record, bytes]):
         for record in made:
             writer.append(record.payload)
         writer.publish()
+        writer.sync()  # No later record may come to bring a failure to light.
         made.clear()
+        if writer.is_trailing:
+            logger.warning("standing by: another process wrote record %d first", writer.last_number)
+            self.close()
 
     def _compare(self, made: deque[Record]) -> bool:
         """False if the first of these records does not appear in time."""
@@ -85,10 +90,14 @@ class _Checking(StatefulSinkPartition[Record, bytes]):
                     return False
                 reader.wait(left_s)
         if self._stored.popleft() != (record := made.popleft()):
-            raise LogDiverged(f"record {record.number}, made again, differs from the log's")
+            difference = f"record {record.number}, made again, differs from the log's"
+            logger.error(difference)  # In a cluster, Bytewax may drop the exception.
+            raise LogDiverged(difference)
         return True
 
     def _take_over(self, number: int) -> None:
+        if self._log.last_number() >= number:  # Only the reader is late.
+            return
         writer = self._log.writer()
         last_number = writer.last_number
         if last_number == number - 1:
@@ -102,8 +111,6 @@ class _Checking(StatefulSinkPartition[Record, bytes]):
             raise LogGap(f"got record {number}, but the log ends at {last_number}")
 
     def snapshot(self) -> bytes:
-        if self._writer is not None:
-            self._writer.sync()
         return save_number(self._number)
 
     def close(self) -> None:
