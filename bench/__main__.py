@@ -19,6 +19,7 @@ BENCHMARKS = [
     "gateway",
     "fanout",
     "liabilities",
+    "recovery",
 ]
 
 if __name__ == "__main__":

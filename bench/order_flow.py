@@ -88,6 +88,19 @@ def usual(size: int, *, symbols: int = 1, levels: int = 0, seed: int = 1) -> Flo
     return Flow(f"{shape}, {len(steps):,}", markets, steps)
 
 
+def resting(size: int, *, symbols: int = 20) -> Flow:
+    """Orders that all rest, on 1,000 levels of each side of each book."""
+    chance, steps = random.Random(1), []
+    for _ in range(size):
+        market, account = chance.randint(1, symbols), chance.randint(1, ACCOUNTS)
+        is_buy, distance = chance.random() < 0.5, chance.randint(1, 1000)
+        price_ticks = MID_TICKS - distance if is_buy else MID_TICKS + distance
+        steps.append(
+            Step(market, account, None, is_buy, False, price_ticks, chance.randint(1, 2000))
+        )
+    return Flow(f"{size:,} resting orders", usual(0, symbols=symbols).markets, steps)
+
+
 def as_perpetuals(flow: Flow) -> Flow:
     """The same orders on perpetuals, with cross margin."""
     tiers = (MarginTier(10**13, 100, 5000), MarginTier(MAX_POSITION_UNITS, 20, 25_000))

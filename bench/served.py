@@ -33,30 +33,34 @@ class Server(NamedTuple):
 
 
 @contextmanager
+def serving(folder: DataFolder, *options: str) -> Iterator[Server]:
+    """The gateway of a whole `tapeline serve`, once it takes orders."""
+    arguments = ["serve", *options, "--port", "0", "--data", str(folder.root)]
+    with subprocess.Popen(
+        [sys.executable, "-m", "tapeline", *arguments],
+        cwd=ROOT,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    ) as supervisor:
+        try:
+            yield Server(_announced_port(supervisor), _gateway_pid(supervisor.pid))
+        finally:
+            supervisor.terminate()
+
+
+@contextmanager
 def tapeline() -> Iterator[tuple[Server, Callable[[], Traders]]]:
-    """The gateway of a whole `tapeline serve`, and a source of funded market makers."""
+    """A sandbox's gateway, and a source of funded market makers."""
     with TemporaryDirectory() as scratch:
         folder = DataFolder(Path(scratch) / "data")
-        arguments = ["serve", "--sandbox", "--port", "0", "--data", str(folder.root)]
-        with subprocess.Popen(
-            [sys.executable, "-m", "tapeline", *arguments],
-            cwd=ROOT,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-        ) as supervisor:
-            try:
-                gateway = Server(_announced_port(supervisor), _gateway_pid(supervisor.pid))
-                url, funds = f"http://127.0.0.1:{gateway.port}", {"USDT": "1e8", "BTC": "1e6"}
+        with serving(folder, "--sandbox") as gateway:
+            url, funds = f"http://127.0.0.1:{gateway.port}", {"USDT": "1e8", "BTC": "1e6"}
 
-                def new_traders() -> Traders:
-                    return Traders(
-                        *(create_account(folder, url, funds, "market-maker") for _ in "12")
-                    )
+            def new_traders() -> Traders:
+                return Traders(*(create_account(folder, url, funds, "market-maker") for _ in "12"))
 
-                yield gateway, new_traders
-            finally:
-                supervisor.terminate()
+            yield gateway, new_traders
 
 
 @contextmanager

@@ -1,0 +1,81 @@
+"""Restarts and snapshots with many resting orders, then failover and memory."""
+
+import shutil
+import time
+import timeit
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+from bench import failover, memory
+from bench.commands import command_batches, opening_requests, order_requests
+from bench.measure import ROUNDS, report
+from bench.order_flow import Flow, resting
+from bench.served import serving
+from flows.checkpoint import load_view
+from tapeline.folder import DataFolder
+
+SIZE = 1_000_000
+
+
+def run() -> None:
+    for size in (SIZE, SIZE // 10):
+        restart(resting(size))
+    for size in (SIZE // 10, SIZE // 100):
+        stall(resting(size))
+    failover.run()
+    memory.run()
+
+
+def restart(flow: Flow) -> None:
+    """From the command `tapeline serve` until it takes orders."""
+    with TemporaryDirectory() as scratch:
+        folder = DataFolder(Path(scratch) / "data")
+        fill(folder, flow)
+        seconds = median(_seconds_to_start(folder) for _ in range(ROUNDS))
+        view = load_view(folder.gateway_checkpoint)
+    assert sum(len(orders.by_id) for orders in view.orders.values()) == len(flow.steps)
+    report("Restart", flow.name, f"{seconds:.2f} s", "", "", "under 3 s", seconds < 3)
+
+
+def fill(folder: DataFolder, flow: Flow) -> None:
+    """Put this flow in place of a new exchange's history, and let it make its snapshots."""
+    _seconds_to_start(folder)
+    for path in folder.root.iterdir():
+        if path.is_dir():
+            shutil.rmtree(path)
+    opening, batches = command_batches(flow)
+    with closing(folder.commands.writer()) as writer:
+        for batch in opening + batches:
+            writer.append(batch.encode())
+    _seconds_to_start(folder)
+
+
+def _seconds_to_start(folder: DataFolder) -> float:
+    start = time.perf_counter()
+    with serving(folder):
+        return time.perf_counter() - start
+
+
+def stall(flow: Flow) -> None:
+    """How long the core and the sequencer each take to turn their state into bytes."""
+    engine = memory.Engine()
+    engine.execute(opening_requests(flow))
+    engine.execute(order_requests(flow.steps, engine.view.last_sequence + 1))
+    for name, parts in [("Core", [*engine.lanes, engine.settlement]), ("View", [engine.view])]:
+        took_ms = sum(_median_ms(part.snapshot) for part in parts)
+        report(
+            f"{name} snapshot",
+            flow.name,
+            f"{took_ms:.0f} ms",
+            "",
+            "",
+            "under 100 ms",
+            took_ms < 100,
+        )
+
+
+def _median_ms(work: Callable[[], object]) -> float:
+    return 1000 * median(timeit.repeat(work, setup="gc.enable()", number=1, repeat=ROUNDS))
