@@ -1,5 +1,6 @@
 """Who may call, from where, and how often. It is the same for every dialect and transport."""
 
+import asyncio
 import hmac
 import time
 from functools import lru_cache
@@ -73,6 +74,13 @@ class Access:
         self._key_weights = Meter(WEIGHT_PERIOD_S)
         self._account_orders = Meter(ORDER_PERIOD_S)
         self._symbol_orders = Meter(ORDER_PERIOD_S)
+        self.meters = [
+            self._address_weights,
+            self._key_weights,
+            self._account_orders,
+            self._symbol_orders,
+        ]
+        self.refund_delay_s = 0.0
 
     def caller(self, peer: str, forwarded_for: str) -> Caller:
         """Each proxy appends the address that it saw. All before the last stranger is hearsay."""
@@ -108,7 +116,8 @@ class Access:
         else:
             meter, payer = self._key_weights, signer.key.key_id
             limit = self.limits(signer.account).key_weight_per_minute
-        caller.used_weight, caller.weight_limit = meter.add(payer, weight, int(time.time())), limit
+        caller.used_weight = meter.charge(payer, weight, int(time.time()))
+        caller.weight_limit = limit
         caller.order_count = caller.order_limit = 0
         if caller.used_weight > limit:
             raise RateLimitedError(limit, WEIGHT_PERIOD_S)
@@ -132,14 +141,22 @@ class Access:
     def on_events(self, events: EventBatch, changes: list[OrderState]) -> None:
         """The limits are on orders that do not trade, so an order's first fill gives one back."""
         if events.trades:
-            now_s = int(time.time())
-            for order in changes:
-                if order.fill is not None and order.fill.quantity_lots == order.filled_lots:
-                    self._count_orders(order.account, order.market, -1, now_s)
+            filled = [o for o in changes if o.fill and o.fill.quantity_lots == o.filled_lots]
+            if self.refund_delay_s:
+                asyncio.get_running_loop().call_later(self.refund_delay_s, self._refund, filled)
+            else:
+                self._refund(filled)
+
+    def _refund(self, orders: list[OrderState]) -> None:
+        """Every gateway sees the fills, so this is not shared."""
+        now_s = int(time.time())
+        for order in orders:
+            self._account_orders.add(order.account, -1, now_s)
+            self._symbol_orders.add((order.account, order.market), -1, now_s)
 
     def _count_orders(self, account: int, market: int, count: int, now_s: int) -> tuple[int, int]:
-        in_all = self._account_orders.add(account, count, now_s)
-        return in_all, self._symbol_orders.add((account, market), count, now_s)
+        in_all = self._account_orders.charge(account, count, now_s)
+        return in_all, self._symbol_orders.charge((account, market), count, now_s)
 
 
 @lru_cache(4096)

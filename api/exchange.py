@@ -1,12 +1,14 @@
 """All that a gateway needs of the exchange behind it."""
 
 from collections.abc import Callable
-from typing import Protocol
+from typing import Protocol, TypeVar, runtime_checkable
 
 from engine.admission.order_state import OrderState
 from engine.admission.request import Request
 from engine.admission.view import View
 from schemas.batches import EventBatch
+
+News = TypeVar("News")
 
 
 class Exchange(Protocol):
@@ -17,6 +19,10 @@ class Exchange(Protocol):
     @property
     def is_ready(self) -> bool:
         """Whether requests are being admitted."""
+
+    @property
+    def problem(self) -> str:
+        """Why requests are being refused, or else empty."""
 
     @property
     def unanswered_batches(self) -> int:
@@ -40,3 +46,14 @@ class Exchange(Protocol):
 
     def listen(self, listener: Callable[[EventBatch, list[OrderState]], None]) -> None:
         """Be told of each event batch and its changes to orders, once the view has taken it."""
+
+
+@runtime_checkable
+class Bulletins(Protocol):
+    """What an exchange also has if there can be other gateways."""
+
+    def publish(self, news: object) -> None:
+        """Tell the other gateways, if they can be reached."""
+
+    def subscribe(self, kind: type[News], on_news: Callable[[News], None]) -> None:
+        """Be told of what the sequencer or another gateway publishes."""

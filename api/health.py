@@ -61,7 +61,7 @@ class Health:
         @app.get("/metrics")
         async def metrics(call: Request) -> Response:
             try:
-                authenticate(self._admin, call.scope, even_if_unready=True)
+                await authenticate(self._admin, call.scope, even_if_unready=True)
             except HTTPException as error:
                 return refusal_of(error)
             text = await asyncio.to_thread(generate_latest)
@@ -107,6 +107,7 @@ class Health:
     def _public(self) -> dict[str, object]:
         return {
             "ready": self._service.exchange.is_ready,
+            "problem": self._service.exchange.problem,
             "lag": {name: lag._asdict() for name, lag in self._pipeline.lags().items()},
             "reconciliation": self._reconciliation.summary(),
             "withdrawals_paused": self._service.view.registry.withdrawals.paused,

@@ -1,7 +1,6 @@
 """Counting calls and orders in fixed windows, in bounded memory."""
 
 import time
-from collections.abc import Hashable
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -11,6 +10,7 @@ ORDER_PERIOD_S = 10
 MAX_COUNTED = 100_000  # In one window. Whoever comes after that many shares one allowance.
 
 Limit = Annotated[int, Meta(gt=0)]
+Payer = str | int | tuple[int, int] | None
 
 
 class TierLimits(Struct, frozen=True, forbid_unknown_fields=True):
@@ -32,9 +32,20 @@ class Meter:
     def __init__(self, period_s: int) -> None:
         self._period_s = period_s
         self._window = 0
-        self._counts: dict[Hashable, int] = {}
+        self._counts: dict[Payer, int] = {}
+        self.unshared: dict[Payer, int] | None = None  # What other gateways have yet to hear.
 
-    def add(self, who: Hashable, amount: int, now_s: int) -> int:
+    def charge(self, who: Payer, amount: int, now_s: int) -> int:
+        """Add what only this gateway knows of."""
+        if (unshared := self.unshared) is not None:
+            payer = who if len(unshared) < MAX_COUNTED or who in unshared else None
+            unshared[payer] = unshared.get(payer, 0) + amount
+        return self.add(who, amount, now_s)
+
+    def window_of(self, time_s: int) -> int:
+        return time_s // self._period_s
+
+    def add(self, who: Payer, amount: int, now_s: int) -> int:
         """The count with `amount` added. It never goes below zero."""
         counts = self._counts
         if now_s // self._period_s != self._window:

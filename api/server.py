@@ -4,7 +4,6 @@ import asyncio
 import socket
 from contextlib import nullcontext
 from functools import partial
-from pathlib import Path
 
 import uvicorn
 from fastapi import FastAPI
@@ -15,7 +14,7 @@ from api.admin.app import add_admin_calls
 from api.admin.guard import Admin
 from api.binance.rest import endpoints, refuse_other_calls
 from api.binance.sockets import Sockets
-from api.exchange import Exchange
+from api.exchange import Bulletins, Exchange
 from api.health import Health
 from api.http import BoundedHttp, with_fast_paths
 from api.hub.connection import Connection
@@ -32,6 +31,7 @@ from api.sandbox.index import SandboxIndex
 from api.sandbox.rest import with_faults
 from api.sandbox.sockets import FaultySockets, OpenSession
 from api.service import Service
+from api.sharing import hear_of_workers, share_limits
 from api.sql import sql_endpoints
 from sinks.history import History
 from streams.log import Log
@@ -52,7 +52,6 @@ async def serve_gateway(
     history: History,
     events: Log,
     reports: Log,
-    listen_keys_dir: Path,
     tree_builder: Builder,
     stop: asyncio.Event,
     access: AccessSettings = AccessSettings(),  # noqa: B008
@@ -67,12 +66,12 @@ async def serve_gateway(
         history,
         reports,
         Access(exchange.view.registry, master_key, access),
-        ListenKeys(master_key, listen_keys_dir),
+        ListenKeys(master_key, exchange.view.registry),
     )
     exchange.listen(service.access.on_events)
     exchange.listen(service.live_board.on_events)
     binance = Sockets(service)
-    door = Door(service.access, lambda: exchange.is_ready)
+    door = Door(service.access, lambda: exchange.is_ready, exchange.when_current)
     operators = Admin(service, master_key, sandbox=False)
     health = Health(operators, door, events, risk, reconciliation, Peers(peers))
     liabilities = Liabilities(service.view, tree_builder)
@@ -102,6 +101,9 @@ async def serve_gateway(
     )
     async with asyncio.TaskGroup() as tasks:
         jobs = [tasks.create_task(each.run()) for each in (binance, service.live_board, health)]
+        if isinstance(exchange, Bulletins):
+            hear_of_workers(exchange, risk, reconciliation)
+            jobs.append(tasks.create_task(share_limits(exchange, service.access)))
         await _Server(config, stop).serve([listener])
         for job in jobs:
             job.cancel()

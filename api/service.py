@@ -1,5 +1,6 @@
 """Order entry and queries in the exchange's own terms. Every dialect is a translation of this."""
 
+import asyncio
 import time
 from copy import copy
 
@@ -64,6 +65,14 @@ class Service:
         """Until then the view may lack an order that is in the log, so it must not be read."""
         if not self.exchange.is_ready:
             raise RefusedError(Reason.NOT_READY)
+
+    async def catch_up(self) -> bool:
+        """Wait until the view shows all that any gateway has answered. False if it cannot."""
+        if not self.exchange.may_lag:
+            return True
+        result: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
+        self.exchange.when_current(lambda so: None if result.done() else result.set_result(so))
+        return await result
 
     async def execute(self, request: Request) -> Request:
         answers = self.traffic.answers

@@ -47,12 +47,12 @@ class _Queries:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
-            self._check_caller(scope)
+            await self._check_caller(scope)
             if self._places.locked():
                 raise HTTPException(429, f"{_MAX_CALLS} queries are already running or waiting")
             async with self._places:
                 query = await self._read_query(scope, receive)
-                self._check_caller(scope)  # A slow body could outlast its key.
+                await self._check_caller(scope)  # A slow body could outlast its key.
                 await self._answer(query, send)
         except ClientDisconnect:
             pass
@@ -60,7 +60,7 @@ class _Queries:
             refusal = PlainTextResponse(f"{error.detail}\n", error.status_code, error.headers)
             await refusal(scope, receive, send)
 
-    def _check_caller(self, scope: Scope) -> None:
+    async def _check_caller(self, scope: Scope) -> None:
         """The token is the password, and the user's name is not looked at."""
         headers = MutableHeaders(scope=scope)
         scheme, _, encoded = headers.get("authorization", "").partition(" ")
@@ -68,7 +68,7 @@ class _Queries:
             with suppress(ValueError):
                 token = b64decode(encoded).decode("ascii").partition(":")[2]
                 headers["authorization"] = f"Bearer {token}"
-        authenticate(self._admin, scope).check_role("auditor", to="run SQL")
+        (await authenticate(self._admin, scope)).check_role("auditor", to="run SQL")
 
     async def _read_query(self, scope: Scope, receive: Receive) -> Query:
         if MutableHeaders(scope=scope).get("content-type", "").startswith("multipart/"):

@@ -7,8 +7,7 @@ The book and the insurance fund are empty, so every account goes down the whole 
 import asyncio
 import gc
 import multiprocessing
-import os
-import socket
+import secrets
 import time
 from pathlib import Path
 from statistics import median
@@ -23,8 +22,9 @@ from bench.measure import report
 from engine.admission.order_state import OrderState
 from engine.admission.request import change_collateral, operate, place
 from engine.surveillance.specs import Thresholds
-from flows.channel import Channel, Sender
 from flows.core import run_core
+from flows.link.pipe import listen
+from flows.link.reporter import Reporter
 from flows.live import LiveExchange
 from flows.risk import run_risk
 from schemas.batches import EventBatch
@@ -33,7 +33,7 @@ from schemas.notes import Deposit, ListMarket, OpenAccount, SetMark, Transfer
 from tapeline.folder import DataFolder
 from tapeline.gateway_process import tune_collector
 from tapeline.listing import DEFAULT_MARKETS
-from tapeline.workers import RiskRelay
+from tapeline.workers import Workers
 
 SIZE = 100_000
 ROUNDS = 3
@@ -75,41 +75,41 @@ def run() -> None:
 
 def timings(size: int) -> list[Timing]:
     """One for each small move, and then one for the large move."""
-    worker_end, gateway_end = socket.socketpair(type=socket.SOCK_SEQPACKET)
-    with TemporaryDirectory() as scratch, worker_end, gateway_end:
+    key = secrets.token_bytes(32)
+    with TemporaryDirectory() as scratch:
         folder, spawn = DataFolder(Path(scratch)), multiprocessing.get_context("spawn").Process
         processes = [
             spawn(target=run_core, args=(folder.commands, folder.events, folder.core_snapshot_dir)),
-            spawn(target=_risk, args=(folder, worker_end)),
+            spawn(target=_risk, args=(folder, key)),
         ]
         for process in processes:
             process.start()
         try:
-            return uvloop.run(_drive(size, folder, Channel(-1, os.dup(gateway_end.fileno()))))
+            return uvloop.run(_drive(size, folder, key))
         finally:
             for process in processes:
                 process.kill()
                 process.join()
 
 
-def _risk(folder: DataFolder, end: socket.socket) -> None:
-    sender = Sender(Channel(end.detach(), -1), stop=lambda: False)
+def _risk(folder: DataFolder, key: bytes) -> None:
+    sender = Reporter([folder.link_address], key)
     run_risk(folder.events, sender.send, folder.risk_snapshot_dir, Thresholds(), stop=lambda: False)
 
 
-async def _drive(size: int, folder: DataFolder, channel: Channel) -> list[Timing]:
+async def _drive(size: int, folder: DataFolder, key: bytes) -> list[Timing]:
     tune_collector()
     exchange = LiveExchange(folder.commands, folder.events, folder.gateway_checkpoint)
-    relay = RiskRelay(exchange)
+    workers, listener = Workers(exchange, key), listen(folder.link_address)
     async with asyncio.TaskGroup() as tasks:
-        jobs = [tasks.create_task(job) for job in (exchange.run(), relay.run(channel))]
-        while not relay.reached.batch:
+        jobs = [tasks.create_task(job) for job in (exchange.run(), workers.run(listener))]
+        while not workers.risk.batch:
             await asyncio.sleep(0.01)
         cents = await _open_positions(exchange, size)
         stopwatch, found = _Stopwatch(exchange), []
         for limit_cents in [*_FEW_CENTS, _A_TENTH_CENTS]:
             settled = exchange.view.number
-            while relay.reached.batch < settled:
+            while workers.risk.batch < settled:
                 await asyncio.sleep(0.01)
             await asyncio.sleep(0.2)
             failing = {account for account, own in cents.items() if own <= limit_cents}

@@ -23,13 +23,15 @@ from bench.order_flow import Flow, usual
 from bench.served import Server
 from engine.admission.admission import MAX_BATCH_COMMANDS
 from engine.admission.request import Request
+from flows.link.pipe import listen
 from flows.live import LiveExchange
 from schemas.codes import Reason
 from schemas.reports import Report
 from sinks.history import History
 from tapeline.gateway_process import tune_collector
+from tapeline.identity import read_master_key
 from tapeline.plan import Plan
-from tapeline.workers import RiskRelay
+from tapeline.workers import Workers
 
 SIZE = 2_000_000
 _TARGET_RATE = 200_000
@@ -86,7 +88,7 @@ def trial(flow: Flow, pace: float) -> Trial:
 
 class _Followers:
     def __init__(self, exchange: LiveExchange, plan: Plan) -> None:
-        self.risk = RiskRelay(exchange)
+        self.workers = Workers(exchange, read_master_key(plan.folder))
         self.lags_s = {"audit": 0.0, "market-data": 0.0, "risk": 0.0}
         self._folder = plan.folder
         self._reports, self._reported_batch = plan.folder.market_data.reader(), 0
@@ -102,7 +104,7 @@ class _Followers:
         reached = {
             "audit": stored.batch if stored else 0,
             "market-data": self._reported_batch,
-            "risk": self.risk.reached.batch,
+            "risk": self.workers.risk.batch,
         }
         for role, batch in reached.items():
             since_s = self._answered_at_s.get(batch + 1)
@@ -116,7 +118,8 @@ async def _drive(flow: Flow, pace: float, plan: Plan, pids: dict[str, int]) -> T
     exchange = LiveExchange(folder.commands, folder.events, folder.gateway_checkpoint)
     followers = _Followers(exchange, plan)
     async with asyncio.TaskGroup() as tasks:
-        jobs = [*map(tasks.create_task, (exchange.run(), followers.risk.run(plan.risk_channel)))]
+        link = followers.workers.run(listen(folder.link_address))
+        jobs = [*map(tasks.create_task, (exchange.run(), link))]
         async with asyncio.timeout(120):
             while not exchange.is_ready:
                 await asyncio.sleep(0.01)

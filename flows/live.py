@@ -40,6 +40,12 @@ class LiveExchange(Follower):
         return self.sequencer.is_ready
 
     @property
+    def problem(self) -> str:
+        if self.sequencer.is_core_behind:
+            return "the core is behind"
+        return "" if self.is_ready else "the sequencer is not admitting"
+
+    @property
     def unanswered_batches(self) -> int:
         return self.sequencer.unanswered_batches
 

@@ -1,6 +1,6 @@
 """The risk flow: events in, requests out.
 
-events, as many as are waiting -> watch margins, then look for abuse -> the gateway
+events, as many as are waiting -> watch margins, then look for abuse -> the sequencer
 
 It changes nothing itself, and admission checks each nomination again.
 """
@@ -22,7 +22,7 @@ from msgspec import msgpack
 from engine.risk.watchlist import Watchlist
 from engine.surveillance.specs import Thresholds
 from engine.surveillance.surveillance import Surveillance
-from flows.channel import Findings
+from flows.findings import Findings
 from flows.operators import stateful
 from flows.running import run_with_snapshots
 from monitoring.process import PROCESS

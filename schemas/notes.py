@@ -106,6 +106,15 @@ class RevokeKey(Operation, frozen=True):
     key_id: str
 
 
+class SetListenKey(Note, frozen=True):
+    """Starts, renews or ends an API key's listen key, which derives from the master key."""
+
+    key_id: str
+    lasts_us: int  # 0 ends it.
+    nonce: str = ""  # For a new one. Admission keeps that of one which has not expired.
+    expires_us: int = 0  # Given at admission.
+
+
 class Deposit(Operation, frozen=True):
     account: int
     asset: int
@@ -279,6 +288,7 @@ AnyNote = (
     | IssueKey
     | IssueOperatorKey
     | RevokeKey
+    | SetListenKey
     | Deposit
     | VoidBatches
     | Voided

@@ -55,8 +55,9 @@ class DataFolder:
         return self.root / "cache" / "reconciler"
 
     @property
-    def listen_keys_dir(self) -> Path:
-        return self.root / "cache" / "listen-keys"
+    def link_address(self) -> str:
+        """Where the embedded exchange's workers reach its sequencer."""
+        return str(self.root.absolute() / "link.sock")
 
     @property
     def liabilities_dir(self) -> Path:

@@ -14,10 +14,10 @@ from typing import Any
 import uvloop
 
 from api.hub.door import raise_file_limit
-from api.reconciliation import Reconciliation
 from api.sandbox.index import SandboxIndex
 from api.server import DRAIN_S, serve_gateway
 from engine.admission.request import operate
+from flows.link.pipe import listen
 from flows.live import LiveExchange
 from schemas.codes import Reason, names
 from schemas.notes import ListMarket
@@ -30,7 +30,7 @@ from tapeline.identity import read_master_key
 from tapeline.listing import CONFIG_OPERATOR, markets_to_list, warn_of_missing_indexes
 from tapeline.plan import READY_SIGNAL, Plan
 from tapeline.tree_builder import TreeBuilder
-from tapeline.workers import RiskRelay, relay_prices, relay_reconciliation
+from tapeline.workers import Workers
 
 _PROGRESS_S = 2
 # If the core is gone, calls must be told "outcome unknown" before the server cuts them off.
@@ -76,35 +76,31 @@ async def _run(plan: Plan) -> None:
     loop.add_signal_handler(signal.SIGTERM, begin_stopping)
     exchange = _Exchange(folder.commands, folder.events, folder.gateway_checkpoint)
     history = History(folder.clickhouse)
-    reconciliation = Reconciliation()
-    risk = RiskRelay(exchange)
+    master_key = read_master_key(folder)
+    workers = Workers(exchange, master_key)
     index = (
         SandboxIndex(exchange, {rule.symbol for rule in plan.config.indexes})
         if plan.sandbox
         else None
     )
-    show = Show(exchange, history, plan, index, risk.reached)
+    show = Show(exchange, history, plan, index, workers.risk)
     api = serve_gateway(
         exchange,
         socket.socket(fileno=plan.listener_descriptor),
-        master_key=read_master_key(folder),
+        master_key=master_key,
         sandbox_mover=show.mover,
         sandbox_index=index,
-        risk=risk.reached,
-        reconciliation=reconciliation,
+        risk=workers.risk,
+        reconciliation=workers.reconciliation,
         history=history,
         events=folder.events,
         reports=folder.market_data,
-        listen_keys_dir=folder.listen_keys_dir,
         tree_builder=TreeBuilder(folder),
         stop=stop,
         access=plan.config.access,
     )
-    workers = [risk.run(plan.risk_channel), relay_prices(exchange, plan.feed_channel)]
-    workers.append(relay_reconciliation(exchange, plan.reconciler_channel, reconciliation))
-    if index:
-        workers.append(index.run())
-    await _until_one_ends(api, _open(exchange, plan, show, risk, index), *workers, exchange.run())
+    jobs = [workers.run(listen(folder.link_address)), *([index.run()] if index else [])]
+    await _until_one_ends(api, _open(exchange, plan, show, workers, index), *jobs, exchange.run())
 
 
 async def _until_one_ends(*jobs: Coroutine[Any, Any, None]) -> None:
@@ -119,12 +115,12 @@ async def _until_one_ends(*jobs: Coroutine[Any, Any, None]) -> None:
 
 
 async def _open(
-    exchange: _Exchange, plan: Plan, show: Show, risk: RiskRelay, index: SandboxIndex | None
+    exchange: _Exchange, plan: Plan, show: Show, workers: Workers, index: SandboxIndex | None
 ) -> None:
     while not await _try_listing(exchange, plan, show.markets):
         await asyncio.sleep(0.1)
     warn_of_missing_indexes(exchange.view.registry.catalog, plan)
-    await risk.wait_until_heard()
+    await workers.wait_for_risk()
     gc.freeze()  # The modules and the recovered view are never scanned again.
 
     def announce() -> None:

@@ -8,7 +8,6 @@ from msgspec import Struct
 from api.access import AccessSettings
 from connectors.index_feed.records import IndexRule
 from engine.surveillance.specs import Thresholds
-from flows.channel import Channel
 from schemas.specs import MarketSpec
 from tapeline.folder import DataFolder
 
@@ -41,9 +40,6 @@ class Plan(Struct, frozen=True):
 
     root: str
     listener_descriptor: int
-    risk_channel: Channel
-    feed_channel: Channel
-    reconciler_channel: Channel
     sandbox: bool
     config: Config
     demo: Traders | Play | None = None

@@ -6,8 +6,10 @@ import signal
 from collections.abc import Callable
 from typing import NamedTuple
 
-from flows.channel import Sender
+from msgspec import Struct
+
 from tapeline.errors import UserError
+from tapeline.identity import read_master_key
 from tapeline.plan import Plan
 
 _MARKET_DATA_NICENESS = 5  # Behind the processes that trade, and ahead of the audit.
@@ -38,7 +40,7 @@ def _risk(plan: Plan) -> None:
     folder, stop = plan.folder, _stop_on_sigterm()
     run_risk(
         folder.events,
-        Sender(plan.risk_channel, stop).send,
+        _sender(plan, stop),
         folder.risk_snapshot_dir,
         plan.config.surveillance,
         stop=stop,
@@ -49,7 +51,7 @@ def _feed(plan: Plan) -> None:
     from connectors.index_feed.feed import run_feed
 
     # It has nothing to save, so SIGTERM simply ends it.
-    asyncio.run(run_feed(plan.config.indexes, Sender(plan.feed_channel, stop=lambda: False).send))
+    asyncio.run(run_feed(plan.config.indexes, _sender(plan)))
 
 
 def _market_data(plan: Plan) -> None:
@@ -70,8 +72,13 @@ def _audit(plan: Plan) -> None:
 def _reconciler(plan: Plan) -> None:
     from tapeline.audit.schedule import run_schedule
 
-    send = Sender(plan.reconciler_channel, stop=lambda: False).send
-    run_schedule(plan.folder, plan.config.audit_interval_s, send)
+    run_schedule(plan.folder, plan.config.audit_interval_s, _sender(plan))
+
+
+def _sender(plan: Plan, stop: Callable[[], bool] = lambda: False) -> Callable[[Struct], None]:
+    from flows.link.reporter import Reporter
+
+    return Reporter([plan.folder.link_address], read_master_key(plan.folder), stop).send
 
 
 def _stop_on_sigterm() -> Callable[[], bool]:

@@ -4,7 +4,6 @@ import os
 import socket
 from collections.abc import Callable
 
-from flows.channel import Channel
 from tapeline.errors import UserError
 from tapeline.folder import DataFolder
 from tapeline.identity import check_identity, establish_identity
@@ -35,16 +34,8 @@ def serve(
     with lock_folder(folder) as lock, _listen(host, port) as listener:
         establish_identity(folder, sandbox=sandbox)
         lock.publish_url(url := _url_of(listener))
-        root, risk, feed = str(folder.root.absolute()), Channel.open(), Channel.open()
-        reconciler = Channel.open()
-        plan = Plan(root, listener.fileno(), risk, feed, reconciler, sandbox, config, demo)
-        gateway_ends = [channel.gateway_end for channel in (risk, feed, reconciler)]
-        own = {
-            "gateway": [listener.fileno(), *gateway_ends],
-            "risk": [risk.worker_end],
-            "feed": [feed.worker_end],
-            "reconciler": [reconciler.worker_end],
-        }
+        plan = Plan(str(folder.root.absolute()), listener.fileno(), sandbox, config, demo)
+        own = {"gateway": [listener.fileno()]}
         children = [
             Child(
                 name, [lock.shared_descriptor, *own.get(name, ())], role.is_vital, role.max_delay_s

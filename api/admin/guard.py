@@ -87,7 +87,7 @@ class Guard:
         try:
             # The body comes first, or a slow one could outlast the key that it was sent under.
             body = await read_body(receive)
-            scope["operator"] = authenticate(self._admin, scope, even_if_unready=is_status)
+            scope["operator"] = await authenticate(self._admin, scope, even_if_unready=is_status)
         except ClientDisconnect:
             return None
         except TooLargeError as error:
@@ -109,10 +109,12 @@ def refusal_of(error: HTTPException) -> Response:
     return response
 
 
-def authenticate(admin: Admin, scope: Scope, *, even_if_unready: bool = False) -> Operator:
+async def authenticate(admin: Admin, scope: Scope, *, even_if_unready: bool = False) -> Operator:
     """An unready view may not show a revocation yet, so only monitoring goes on without one."""
-    if not (admin.service.exchange.is_ready or even_if_unready):
-        raise HTTPException(503, "the exchange is not ready")
+    exchange, is_current = admin.service.exchange, await admin.service.catch_up()
+    if not (even_if_unready or (is_current and exchange.is_ready)):
+        problem = exchange.problem or "too many calls are waiting"
+        raise HTTPException(503, f"the exchange is not ready: {problem}")
     headers = Headers(scope=scope)
     token = headers.get("authorization", "").removeprefix("Bearer ")
     key = _key_of(admin, token, subscriber_of(admin.service.access, scope))

@@ -86,7 +86,10 @@ def failure_of(service: Service, error: Exception) -> Failure:
         return error.failure
     if isinstance(error, RefusedError):
         table = futures_errors.BY_REASON if service.listing.is_perpetual else errors.BY_REASON
-        return table[error.reason]
+        failure, problem = table[error.reason], service.exchange.problem
+        if error.reason == Reason.NOT_READY and problem:
+            return failure._replace(message=f"{failure.message} Cause: {problem}.")
+        return failure
     if isinstance(error, RateLimitedError):
         is_orders = error.period_s == ORDER_PERIOD_S
         failure = errors.TOO_MANY_ORDERS if is_orders else errors.TOO_MUCH_WEIGHT

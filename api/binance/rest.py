@@ -17,7 +17,8 @@ from api.binance.futures.calls import CALLS as FUTURES_CALLS
 from api.binance.params import Params
 from api.binance.trading import Ticket
 from api.http import MAX_QUERY_BYTES, Headers, TooLargeError, json_response, read_body, send_json
-from api.service import Service
+from api.service import RefusedError, Service
+from schemas.codes import Reason
 
 _PLAIN_PAIR = re.compile("&([^&=]*)=([^&]+)")
 _SIGNATURE = re.compile(rb"&signature=[^&]*")
@@ -72,6 +73,8 @@ class _Endpoint:
         if body:
             params = Params(_parse(body) | params)
         service = self._service
+        if service.exchange.may_lag and self._call.permission and not await service.catch_up():
+            raise RefusedError(Reason.NOT_READY)
         started = gate.start(service, caller, self._call, params, api_key, _payloads(query, body))
         if isinstance(started, Ticket):
             return started.report(started.market, await service.execute(started.request))

@@ -62,10 +62,32 @@ class ApiSession:
         self._answers = service.traffic.answers
         self._shows_usage = shows_usage
         self._on_close = on_close
+        self._is_closed = False
         self._in_flight = 0
         self._tasks: set[asyncio.Task[None]] = set()
 
     def on_message(self, message: bytes) -> None:
+        exchange = self._service.exchange
+        if exchange.may_lag and self._in_flight < MAX_CALLS_IN_FLIGHT:
+            self._in_flight += 1  # Public calls wait too, so that none overtakes another.
+            exchange.when_current(partial(self._resume, message))
+        else:
+            self._take(message)
+
+    def _resume(self, message: bytes, is_current: bool) -> None:
+        self._in_flight -= 1
+        try:
+            if is_current:
+                self._take(message)
+            else:
+                failure = gate.failure_of(self._service, RefusedError(Reason.NOT_READY))
+                self._fail(_Answer(id_in(message), 200), failure)
+        except Exception:
+            self._give_up()
+        if self._is_closed:  # The call may have subscribed.
+            self._on_close()
+
+    def _take(self, message: bytes) -> None:
         caller = self._caller
         caller.weight_limit = caller.order_limit = 0  # Until this call is charged.
         try:
@@ -101,6 +123,7 @@ class ApiSession:
 
     def on_close(self) -> None:
         """Calls in flight go on to their end, so that a replace is not left half done."""
+        self._is_closed = True
         self._on_close()
 
     def _start(self, sent: SocketCall) -> Ticket | Awaitable[object]:

@@ -6,6 +6,7 @@ and client; here a burst that was framed once is one write.
 
 import asyncio
 from collections.abc import Callable, Hashable
+from functools import partial
 from typing import Protocol, cast
 
 from uvicorn.server import ServerState
@@ -121,7 +122,7 @@ class Connection(asyncio.Protocol):
         self._wire.receive_data(data)
         for event in self._wire.events_received():
             if isinstance(event, Request):
-                self._shake_hands(event)
+                self._door.when_current(partial(self._shake_hands, event))
             elif isinstance(event, Frame) and self._session is not None and self._is_open:
                 self._take(event, self._session)
         self._flush()
@@ -140,7 +141,10 @@ class Connection(asyncio.Protocol):
             held_back, self._held_back = self._held_back, {}
             self.write(b"".join(held_back.values()))
 
-    def _shake_hands(self, request: Request) -> None:
+    def _shake_hands(self, request: Request, is_current: bool) -> None:
+        """If the view could not be brought up to date, the door finds the exchange unready."""
+        if self._transport.is_closing() or self._wire.eof_sent:
+            return
         response = self._wire.accept(request)
         if response.status_code == 101:
             peer = (self._transport.get_extra_info("peername") or [""])[0]

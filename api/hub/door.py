@@ -32,7 +32,13 @@ def max_connections() -> int:
 
 
 class Door:
-    def __init__(self, access: Access, is_ready: Callable[[], bool]) -> None:
+    def __init__(
+        self,
+        access: Access,
+        is_ready: Callable[[], bool],
+        when_current: Callable[[Callable[[bool], None]], None] = lambda go_on: go_on(True),
+    ) -> None:
+        self.when_current = when_current  # A URL may name what another gateway has just made.
         self._access = access
         self._is_ready = is_ready
         self._max_connections = max_connections()

@@ -27,6 +27,7 @@ from schemas.notes import (
     PublishLiabilities,
     RevokeKey,
     SetCancelTimer,
+    SetListenKey,
     SetMark,
     SwitchWithdrawals,
     Transfer,
@@ -67,6 +68,10 @@ def objection_to_note(note: Note, registry: Registry) -> int:
         return Reason.ALREADY_EXISTS if registry.has_key(note.key_id) else Reason.NONE
     if isinstance(note, RevokeKey):
         return Reason.NONE if registry.has_key(note.key_id) else Reason.UNKNOWN_KEY
+    if isinstance(note, SetListenKey):
+        if not 0 <= note.lasts_us <= MAX_COUNTDOWN_US:
+            return Reason.BAD_EXPIRY
+        return Reason.NONE if note.key_id in registry.keys else Reason.UNKNOWN_KEY
     if not isinstance(note, IssueKey | Deposit | ConfigureAccount | CancelAll | SetCancelTimer):
         return Reason.NOT_ALLOWED
     if note.account not in registry.accounts:
@@ -94,6 +99,10 @@ def completed(note: Note, registry: Registry, now_us: int) -> Note:
         return replace(note, account=len(registry.accounts) + 1)
     if isinstance(note, SetCancelTimer):
         return replace(note, deadline_us=now_us + note.countdown_us if note.countdown_us else 0)
+    if isinstance(note, SetListenKey):
+        last = registry.listen_keys.get(note.key_id, note)
+        nonce = last.nonce if last.expires_us > now_us else note.nonce
+        return replace(note, nonce=nonce, expires_us=now_us + note.lasts_us)
     if isinstance(note, Alert):
         return replace(note, time_us=now_us)
     if isinstance(note, ListMarket):

@@ -19,6 +19,7 @@ from schemas.notes import (
     PublishLiabilities,
     RevokeKey,
     SetCancelTimer,
+    SetListenKey,
     SwitchWithdrawals,
 )
 
@@ -54,6 +55,7 @@ class Registry:
         self.liabilities: Final[list[PublishLiabilities]] = []  # Oldest first.
         self.keys: Final[dict[str, IssueKey]] = {}
         self.operator_keys: Final[dict[str, IssueOperatorKey]] = {}
+        self.listen_keys: Final[dict[str, SetListenKey]] = {}  # By key id. Some have expired.
         self.timers: Final[dict[tuple[int, int], SetCancelTimer]] = {}  # By account and market.
         self.liquidations: Final[dict[int, Liquidate]] = {}  # The last step of each, by account.
         self.alerts: Final[dict[tuple[str, str], Alert]] = {}  # By kind and key, oldest first.
@@ -74,6 +76,9 @@ class Registry:
         elif isinstance(note, RevokeKey):
             self.keys.pop(note.key_id, None)
             self.operator_keys.pop(note.key_id, None)
+            self.listen_keys.pop(note.key_id, None)
+        elif isinstance(note, SetListenKey):
+            self.listen_keys[note.key_id] = note
         elif isinstance(note, Liquidate):
             self.accounts[note.account].is_liquidating = note.step != Step.DONE
             self.liquidations[note.account] = note
@@ -131,6 +136,7 @@ class Registry:
             *self.liabilities,
             *self.keys.values(),
             *self.operator_keys.values(),
+            *self.listen_keys.values(),
             *self.timers.values(),
             *self.liquidations.values(),
             *self.alerts.values(),

@@ -117,12 +117,12 @@ class Barrier:
 
     def release(self) -> None:
         while self._waiting and self._waiting[0][0] <= self._view.number:
-            self._waiting.popleft()[1](True)
+            self._loop.call_soon(self._waiting.popleft()[1], True)
 
     def give_up(self) -> None:
         for queue in (self._waiting, self._asking):
             while queue:
-                queue.popleft()[1](False)
+                self._loop.call_soon(queue.popleft()[1], False)
 
     def _ask(self, pipe: Pipe) -> None:
         self._asked, self._is_ask_scheduled = self._asked + 1, False

@@ -68,6 +68,7 @@ class RemoteExchange(Follower):
         self._awaited_batch = 0
         self._behind_ticks = VIEW_BEHIND_TICKS
         self._subscribers: dict[str, Callable[[bytes], None]] = {}
+        self._unclaimed: dict[str, bytes] = {}  # The last of each topic that has no subscriber.
 
     @classmethod
     async def open(
@@ -113,8 +114,10 @@ class RemoteExchange(Follower):
             self._route.pipe.post(Bulletin(type(news).__name__, msgpack.encode(news)))
 
     def subscribe(self, kind: type[News], on_news: Callable[[News], None]) -> None:
-        """Be told of what the sequencer or another gateway publishes. Call it before `run`."""
+        """Be told of what the sequencer or another gateway publishes."""
         self._subscribers[kind.__name__] = lambda body: on_news(msgpack.decode(body, type=kind))
+        if body := self._unclaimed.pop(kind.__name__, None):
+            self._subscribers[kind.__name__](body)
 
     async def run(self) -> None:
         """Run until cancelled, or raise what stopped the exchange."""
@@ -159,6 +162,8 @@ class RemoteExchange(Follower):
                     self._barrier.take(message)
             case Bulletin() if message.topic in self._subscribers:
                 self._subscribers[message.topic](message.body)
+            case Bulletin():
+                self._unclaimed[message.topic] = message.body
 
     async def _watch_view(self) -> None:
         while True:

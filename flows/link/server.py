@@ -95,13 +95,9 @@ class LinkServer:
         return (sequencer.term or 0) if sequencer.is_ready else 0
 
     def _status(self, peer: Peer) -> Status:
-        exchange, problem = self._exchange, ""
-        if exchange.sequencer.is_core_behind:
-            problem = "the core is behind"
-        elif not exchange.is_ready:
-            problem = "the sequencer is not admitting"
+        exchange = self._exchange
         batch, unanswered = exchange.view.number, exchange.unanswered_batches
-        return Status(self._term(), batch, unanswered, problem, peer.asked)
+        return Status(self._term(), batch, unanswered, exchange.problem, peer.asked)
 
     async def _accept(self, connection: ServerConnection) -> None:
         self._connection_count += 1

@@ -1,11 +1,17 @@
 import json
+import time
 
 import pytest
+from librt.strings import BytesWriter
 from websockets.exceptions import ConnectionClosedOK, InvalidStatus
 
-from api import listen_keys
 from api.keys import api_key_of
 from api.listen_keys import ListenKeys
+from engine.admission.note_checks import completed
+from engine.admission.registry import Registry
+from schemas.batches import EventBatch
+from schemas.note_codec import write_note
+from schemas.notes import SetListenKey
 from tests.api.clients import socket_to
 from tests.futures_streams.clients import Trader, listening, run, until
 from tests.running import eventually
@@ -96,28 +102,35 @@ def test_a_listen_key_outlasts_the_gateway_and_is_written_nowhere(exchange):
         assert listener.next()["a"]["m"] == "DEPOSIT"
     assert key not in exchange.output
     folder = exchange.folder
-    for file in [*folder.listen_keys_dir.iterdir(), *(folder.root / "commands").iterdir()]:
+    for file in (folder.root / "commands").iterdir():
         assert key not in file.name
         assert not file.is_file() or key.encode() not in file.read_bytes()
 
 
-def test_a_listen_key_expires_unless_it_is_renewed(tmp_path, monkeypatch):
+def test_a_listen_key_expires_unless_it_is_renewed():
+    registry = Registry()
+
+    def log(key_id, lasts_s, nonce, *, keys, ago_s=0):
+        now_us = int((time.time() - ago_s) * 1e6)
+        note = completed(SetListenKey(key_id, int(lasts_s * 1e6), nonce), registry, now_us)
+        registry.apply(note)
+        write_note(notes := BytesWriter(), 1, note)
+        keys.on_events(EventBatch(1, 1, now_us, notes=notes.getvalue()), [])
+        return keys.listen_key(note)
+
     async def scenario():
-        keys, ended = ListenKeys(b"master", tmp_path), []
-        api_key = api_key_of(b"master", "renewed")
-        monkeypatch.setattr(listen_keys, "LASTS_S", 0.01)
-        renewed, forgotten = keys.renew(api_key), keys.renew("forgotten")
+        keys, ended = ListenKeys(b"master", registry), []
+        renewed = log("renewed", 0.5, "a", keys=keys)
+        assert log("renewed", 3600, "b", keys=keys) == renewed
+        forgotten = log("forgotten", 0.5, "c", keys=keys)
         keys.find(forgotten).on_end.add(ended.append)
-        monkeypatch.setattr(listen_keys, "LASTS_S", 3600)
-        assert keys.renew(api_key) == renewed
         await until(lambda: ended)
         assert (ended, keys.find(forgotten)) == ([forgotten], None)
 
-        monkeypatch.setattr(listen_keys, "LASTS_S", -1)
-        expired = keys.renew("expired while the gateway was down")
-        (tmp_path / "damaged").write_bytes(b'{"key_id": "\xff')
-        restarted = ListenKeys(b"master", tmp_path)
-        assert (restarted.find(renewed).api_key, restarted.find(expired)) == (api_key, None)
-        assert len(list(tmp_path.iterdir())) == 1
+        expired = log("expired while the gateway was down", 1, "d", ago_s=2, keys=keys)
+        restarted = ListenKeys(b"master", registry.copy())
+        assert restarted.find(renewed).api_key == api_key_of(b"master", "renewed")
+        assert restarted.find(expired) is None
+        assert log("expired while the gateway was down", 1, "e", keys=keys) != expired
 
     run(scenario)

@@ -1,23 +1,30 @@
 """The calls that start, renew and end a listen key, and the sockets that take one as a stream."""
 
+import secrets
+from functools import partial
+
 import msgspec
 from websockets.frames import CloseCode
 
-from api.binance.errors import BinanceError, Failure
+from api.binance.errors import BAD_KEY, BinanceError, Failure
 from api.binance.params import Params
 from api.binance.stream_table import StreamTable
 from api.binance.streams import StreamSession
 from api.binance.vocabulary import Json, now_ms
 from api.hub.channel import Channel
 from api.hub.connection import Connection, frame
-from api.listen_keys import Lease
-from api.service import Service
+from api.keys import key_id_of
+from api.listen_keys import LASTS_S, Lease
+from api.service import RefusedError, Service
+from engine.admission.request import operate
+from schemas.codes import Reason
+from schemas.notes import SetListenKey
 
 _NO_LISTEN_KEY = Failure(-1125, "This listenKey does not exist.")
 
 
 async def start(service: Service, account: int, params: Params) -> Json:
-    return {"listenKey": service.listen_keys.renew(params["apiKey"])}
+    return {"listenKey": await _set_listen_key(service, params["apiKey"], LASTS_S)}
 
 
 async def renew(service: Service, account: int, params: Params) -> Json:
@@ -27,8 +34,20 @@ async def renew(service: Service, account: int, params: Params) -> Json:
 
 async def stop(service: Service, account: int, params: Params) -> Json:
     _check_has_key(service, params)
-    service.listen_keys.end(params["apiKey"])
+    await _set_listen_key(service, params["apiKey"], 0)
     return {}
+
+
+async def _set_listen_key(service: Service, api_key: str, lasts_s: int) -> str:
+    note = SetListenKey(key_id_of(api_key), lasts_s * 1_000_000, secrets.token_hex(16))
+    try:
+        logged = (await service.execute(operate(note))).note
+    except RefusedError as error:
+        if error.reason == Reason.UNKNOWN_KEY:  # It was revoked meanwhile.
+            raise BinanceError(BAD_KEY) from None
+        raise
+    assert isinstance(logged, SetListenKey)
+    return service.listen_keys.listen_key(logged)
 
 
 def _check_has_key(service: Service, params: Params) -> None:
@@ -54,7 +73,20 @@ class FuturesSession(StreamSession):
         self._service = service
         self._users = users
         self._leases: dict[str, Lease] = {}  # By listen key.
+        self._is_closed = False
         super().__init__(table, connection, streams, is_combined=is_combined)
+
+    def on_message(self, message: bytes) -> None:
+        """It may name a listen key that another gateway has just made."""
+        self._service.exchange.when_current(partial(self._resume, message))
+
+    def on_close(self) -> None:
+        self._is_closed = True
+        super().on_close()
+
+    def _resume(self, message: bytes, is_current: bool) -> None:
+        if not self._is_closed:
+            super().on_message(message)
 
     def _find(self, stream: str) -> tuple[Channel, int]:
         lease = self._service.listen_keys.find(stream)

@@ -1,0 +1,16 @@
+"""What the risk flow sends to the sequencer."""
+
+from msgspec import Struct
+
+from schemas.notes import Alert, Liquidate, MarginCall
+
+
+class Findings(Struct, array_like=True):
+    """What is still due after a note was lost is sent again."""
+
+    term: int  # They hold for this term alone, so nothing from before a restart is acted on.
+    notes: list[Liquidate | MarginCall]
+    # Every account has been looked at as of this batch and its time. 0 while some have not.
+    seen_batch: int = 0
+    seen_us: int = 0
+    alerts: tuple[Alert, ...] = ()
