@@ -19,6 +19,7 @@ _CONSUMER_SETTINGS = {
     "enable.auto.offset.store": False,
     "auto.offset.reset": "error",
     "isolation.level": "read_uncommitted",
+    "enable.partition.eof": True,
     "check.crcs": True,
     "queued.max.messages.kbytes": 4096,
     "queued.min.messages": 10_000,
@@ -39,7 +40,13 @@ class Partition:
         self._connection = Connection(broker, Consumer, settings)
         self._consumer = self._connection.client
         self._exists = False
-        self._next_offset: int | None = None  # None while nothing is being fetched.
+        self._next_offset: int | None = None
+        self._hold_s = fetch_wait_ms / 1000
+        self._busy_at_s = 0.0
+
+    @property
+    def is_resting(self) -> bool:
+        return self._next_offset is None
 
     def bounds(self) -> tuple[int, int]:
         """The first offset, and the one past the last. A missing topic is an empty one."""
@@ -67,18 +74,21 @@ class Partition:
         """The messages from an offset on, as soon as there are any, or none after a short wait."""
         if offset != self._next_offset:
             self._consumer.assign([TopicPartition(self.topic, 0, offset)])
-            self._next_offset = offset
+            self._next_offset, self._busy_at_s = offset, time.monotonic()
         if (first := self._consumer.poll(_POLL_S)) is None:
             return []
         messages: Messages = []
         for message in (first, *self._consumer.consume(_BATCH_MESSAGES, 0)):
-            if error := message.error():
+            if not (error := message.error()):
+                messages.append((message.offset() or 0, message.value() or b""))
+                self._next_offset, self._busy_at_s = messages[-1][0] + 1, time.monotonic()
+            elif error.code() != KafkaError._PARTITION_EOF:
                 self.rest()
                 if messages:
                     return messages  # The next call meets it again.
                 raise self._failure(offset, error)
-            messages.append((message.offset() or 0, message.value() or b""))
-        self._next_offset = messages[-1][0] + 1
+        if error and time.monotonic() - self._busy_at_s < self._hold_s / 4:
+            self.rest()  # This broker does not hold an empty fetch, so librdkafka would spin.
         return messages
 
     def _failure(self, offset: int, error: KafkaError) -> Exception:

@@ -4,6 +4,7 @@ import logging
 import os
 import select
 import threading
+import time
 from collections import deque
 from contextlib import closing, suppress
 from queue import Empty, Queue
@@ -15,6 +16,9 @@ from streams.log import READ_BYTES, LogDamaged, LogError, Position, Record
 
 _FOLLOWING_FETCH_WAIT_MS = 25
 _RETRY_S = 0.05
+_CLOSE_S = 0.25
+_SHORTEST_NAP_S = 0.0002
+_LONGEST_NAP_S = 0.01
 
 _logger = logging.getLogger(__name__)
 
@@ -89,6 +93,8 @@ class KafkaReader:
             self._end_offset = partition.end(self._chain.offset)
         if self._chain.offset < self._end_offset:
             self._messages += partition.fetch(self._chain.offset)
+            if self._messages[-1][0] + 1 >= self._end_offset:
+                partition.rest()
         return bool(self._messages)
 
     def fileno(self) -> int:
@@ -143,21 +149,23 @@ class _Follower:
             os.close(self.descriptor)
 
     def _follow(self, number: int, offset: int | None) -> None:
-        has_messages = False  # librdkafka is slow to notice a topic that is made after it asked.
+        """While fetching rests, as on a missing topic, ask for the end, ever less often."""
+        busy_at_s = time.monotonic()
         while not self._closing.is_set():
             try:
                 if offset is None:
                     self.anchor = self._partition.anchor_before(number)
                     offset = self.anchor.offset
-                if not (has_messages := has_messages or self._partition.end(offset) > 0):
-                    self._closing.wait(_RETRY_S)
+                if self._partition.is_resting and self._partition.end(offset) == offset:
+                    idle_s = time.monotonic() - busy_at_s
+                    time.sleep(min(_LONGEST_NAP_S, max(_SHORTEST_NAP_S, idle_s / 8)))
                 elif messages := self._partition.poll(offset):
-                    offset = messages[-1][0] + 1
+                    offset, busy_at_s = messages[-1][0] + 1, time.monotonic()
                     self._batches.put(messages)
                     self.ring()
             except OSError as error:
                 _logger.debug("%s", error)
-                has_messages = False
+                self._partition.rest()
                 self._closing.wait(_RETRY_S)
 
     def take(self) -> Messages:
@@ -180,4 +188,4 @@ class _Follower:
         self._closing.set()
         with suppress(Empty):
             self._batches.get_nowait()  # Makes room for the one batch that it may yet put.
-        self._thread.join()
+        self._thread.join(_CLOSE_S)  # If it is waiting on a silent broker, it ends by itself.
