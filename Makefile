@@ -14,7 +14,9 @@ CORE := $(sort $(filter-out schemas/rows.py,$(shell find engine schemas -name '*
 PINS := $(call checksum,pyproject.toml constraints.txt)
 RUNTIME := .venv/runtime-$(PINS)
 TOOLS := .venv/tools-$(PINS)
-COMPILED := .venv/compiled-$(call checksum,pyproject.toml setup.py tapeline/compiled.py $(CORE))
+SOURCES := $(call checksum,pyproject.toml setup.py tapeline/compiled.py $(CORE))
+GENERATED := .venv/generated-$(SOURCES)
+COMPILED := .venv/compiled-$(SOURCES)
 FREQTRADE := .venv/freqtrade/installed-$(call checksum,tests/freqtrade/requirements.txt)
 
 # Installs lists of requirements from pyproject.toml, at the versions in constraints.txt.
@@ -28,19 +30,21 @@ build: $(COMPILED)
 demo: build
 	@exec $(BIN)/tapeline demo
 
+# The checks that read only source need not wait for the compiler, if it is sure to run.
+SOURCE_READY := build
 test:
-	@$(MAKE) --no-print-directory --jobs lint suite interpreted
+	@$(MAKE) --no-print-directory --jobs lint suite interpreted SOURCE_READY=$(GENERATED)
 
-lint: build $(TOOLS)
+lint: $(SOURCE_READY) $(TOOLS)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/mypy --strict
+	$(BIN)/mypy --strict --cache-dir .venv/mypy
 	$(BIN)/lint-imports
 
 suite: build $(TOOLS) programs
 	$(BIN)/pytest --numprocesses $(WORKERS)
 
-interpreted: build $(TOOLS)
+interpreted: $(SOURCE_READY) $(TOOLS)
 	$(BIN)/pytest --quiet --interpreted tests/engine -p no:cacheprovider
 
 programs: $(RUNTIME)
@@ -87,9 +91,13 @@ $(FREQTRADE): .venv/created
 	  -r tests/freqtrade/requirements.txt
 	@touch $@
 
-$(COMPILED): $(RUNTIME)
-	@echo "Compiling the engine, which takes about a minute"
-	@rm -f .venv/compiled-*
+$(GENERATED): $(RUNTIME)
+	@rm -f .venv/generated-* .venv/compiled-*
 	@find engine schemas -name '*.so' -delete
+	@$(BIN)/python -m tapeline.compiled
+	@touch $@
+
+$(COMPILED): $(GENERATED)
+	@echo "Compiling the engine, which takes about a minute"
 	@$(PIP) --no-deps --no-build-isolation --editable .
 	@touch $@

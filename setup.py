@@ -8,20 +8,8 @@ from setuptools import Extension, setup
 
 sys.path.insert(0, str(Path(__file__).parent))
 
-from tapeline.compiled import compiled_sources, source_fingerprint
+from tapeline.compiled import compiled_sources, write_rows
 from tapeline.toolchain import check_toolchain
-
-
-def write_rows() -> None:
-    from schemas import layouts
-    from schemas.layout import Layout, rows_source
-
-    declared = [
-        item
-        for item in vars(layouts).values()
-        if isinstance(item, type) and issubclass(item, Layout) and item is not Layout
-    ]
-    Path("schemas/rows.py").write_text(rows_source(declared, source_fingerprint()))
 
 
 def compiled_core() -> list[Extension]:

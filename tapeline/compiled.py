@@ -22,6 +22,21 @@ def source_fingerprint() -> str:
     return sha256(b"".join((ROOT / path).read_bytes() for path in handwritten)).hexdigest()
 
 
+def write_rows() -> None:
+    """A file that is up to date is left alone, since checks read it during the compile."""
+    from schemas import layouts
+    from schemas.layout import Layout, rows_source
+
+    declared = [
+        item
+        for item in vars(layouts).values()
+        if isinstance(item, type) and issubclass(item, Layout) and item is not Layout
+    ]
+    path, source = ROOT / "schemas" / "rows.py", rows_source(declared, source_fingerprint())
+    if not path.exists() or path.read_text() != source:
+        path.write_text(source)
+
+
 def check_build() -> None:
     """A compiled module is imported in place of its source, so an edit would go unnoticed."""
     if not (ROOT / "schemas" / "rows.py").exists():
@@ -30,3 +45,7 @@ def check_build() -> None:
 
     if source_fingerprint() != SOURCE_FINGERPRINT:
         raise SystemExit("engine/ or schemas/ has changed since it was compiled: run `make build`")
+
+
+if __name__ == "__main__":
+    write_rows()
