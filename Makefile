@@ -23,7 +23,7 @@ FREQTRADE := .venv/freqtrade/installed-$(call checksum,tests/freqtrade/requireme
 install = $(BIN)/python -c 'import tomllib; p = tomllib.load(open("pyproject.toml", "rb")); \
 	print(*$(1), sep="\n")' > .venv/wanted.txt && $(PIP) -c constraints.txt -r .venv/wanted.txt
 
-.PHONY: build demo test lint suite interpreted programs freqtrade bench clean
+.PHONY: build demo test lint suite interpreted bytecode programs freqtrade bench clean
 
 build: $(COMPILED)
 
@@ -39,13 +39,17 @@ lint: $(SOURCE_READY) $(TOOLS)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy --strict --cache-dir .venv/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 
-suite: build $(TOOLS) programs
+suite: build programs bytecode
 	$(BIN)/pytest --numprocesses $(WORKERS)
 
 interpreted: $(SOURCE_READY) $(TOOLS)
 	$(BIN)/pytest --quiet --interpreted tests/engine -p no:cacheprovider
+
+# Else every worker would compile the tests and their imports at once. `suite` reports any error.
+bytecode: $(SOURCE_READY) $(TOOLS)
+	@$(BIN)/pytest --interpreted --collect-only -p no:cacheprovider > /dev/null || true
 
 programs: $(RUNTIME)
 	@$(BIN)/python -m tests.programs
