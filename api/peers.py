@@ -2,7 +2,6 @@
 
 import asyncio
 
-from aiohttp import ClientError, ClientSession, ClientTimeout
 from msgspec import DecodeError, json
 
 from monitoring.process import RoleHealth
@@ -23,17 +22,22 @@ class Peers:
         return max(heard, key=lambda each: each.batch, default=None)
 
     async def run(self) -> None:
-        async with ClientSession(timeout=ClientTimeout(_TIMEOUT_S)) as session:
-            await asyncio.gather(*(self._follow(session, address) for address in self.last_heard))
+        await asyncio.gather(*map(self._follow, self.last_heard))
 
-    async def _follow(self, session: ClientSession, address: str) -> None:
-        while True:
-            try:
-                async with session.get(f"http://{address}/health", allow_redirects=False) as answer:
-                    if (answer.content_length or float("inf")) > _MAX_ANSWER_BYTES:
-                        raise DecodeError("that is not a role's health")
-                    self.last_heard[address] = json.decode(await answer.read(), type=RoleHealth)
-                self.silent.discard(address)
-            except (ClientError, TimeoutError, DecodeError):
-                self.silent.add(address)
-            await asyncio.sleep(_POLL_S)
+    async def _follow(self, address: str) -> None:
+        # Imported late: an embedded exchange has no peers, and would start 0.15 s later.
+        from aiohttp import ClientError, ClientSession, ClientTimeout
+
+        async with ClientSession(timeout=ClientTimeout(_TIMEOUT_S)) as session:
+            while True:
+                try:
+                    async with session.get(
+                        f"http://{address}/health", allow_redirects=False
+                    ) as answer:
+                        if (answer.content_length or float("inf")) > _MAX_ANSWER_BYTES:
+                            raise DecodeError("that is not a role's health")
+                        self.last_heard[address] = json.decode(await answer.read(), type=RoleHealth)
+                    self.silent.discard(address)
+                except (ClientError, TimeoutError, DecodeError):
+                    self.silent.add(address)
+                await asyncio.sleep(_POLL_S)
