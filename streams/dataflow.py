@@ -96,8 +96,8 @@ class _Reading(StatefulSourcePartition[Record, bytes]):
         if self._is_too_far_ahead():
             self._is_idle = True
             return []
-        if self._source.follow and self._is_lone_worker:
-            self._reader.wait(_WAIT_S)
+        if self._source.follow:  # A reader that has waited, however briefly, outlasts an outage.
+            self._reader.wait(_WAIT_S if self._is_lone_worker else 0)
         records = self._read()
         self._is_idle = not records
         if records:
@@ -186,6 +186,7 @@ class _Writing(StatefulSinkPartition[Record, bytes]):
 
     def _compare_with_stored(self, record: Record) -> None:
         self._writer.publish()
+        self._writer.sync()  # A broker may not have it yet.
         with closing(self._log.reader(Position(record.number - 1))) as reader:
             if reader.read() != [record]:
                 raise LogDiverged(f"record {record.number}, made again, differs from the log's")
