@@ -251,3 +251,11 @@ def test_a_silent_broker_fails_writers_and_questions_but_not_followers(own_noida
                 fill(log, 1)
         assert numbers(follow(follower, 2)) == numbers(drain(reader)) == [2, 3]
     assert capfd.readouterr().err == ""
+
+
+def test_fetching_rests_at_the_end_on_a_broker_that_would_let_it_spin(noida_address):
+    broker = fresh(noida_address)
+    fill(durable(broker), 1)
+    with closing(Partition(broker, "log", fetch_wait_ms=4000)) as partition:
+        assert len(partition.fetch(0)) == 1
+        assert any(partition.is_resting or partition.poll(1) for _ in range(100))
