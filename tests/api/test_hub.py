@@ -189,3 +189,21 @@ def test_a_depth_change_misses_nothing_while_its_audience_is_away():
     add(1, market=2, lots=3)
     [(market, change)] = window.take().items()
     assert (market, change.first_id, change.last_id, change.lots_by_price[0]) == (1, 1, 2, {5: 0})
+
+
+def test_an_address_has_a_limit_on_handshakes(monkeypatch):
+    monkeypatch.setattr(door, "HANDSHAKES_PER_MINUTE", 2)
+
+    async def visit(url, address, times):
+        for _ in range(times):
+            async with connect(url, proxy=None, additional_headers={"X-Forwarded-For": address}):
+                pass
+
+    async def scenario():
+        async with serving() as (url, _):
+            with pytest.raises(InvalidStatus, match="HTTP 429"):
+                await visit(url, "192.0.2.1", 5)  # Enough, even if a minute ends on the way.
+            await visit(url, "192.0.2.2", 2)
+            await visit(url, "127.0.0.1", 5)
+
+    uvloop.run(scenario())
