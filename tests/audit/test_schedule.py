@@ -53,6 +53,7 @@ def test_a_difference_raises_one_alert_and_pauses_withdrawals_for_good(tmp_path)
         assert f"alert, reconciliation: {message}" in exchange.output
         for line in [
             'alerts_total{kind="reconciliation"} 1',
+            'open_alerts{kind="reconciliation"} 1',
             'reconciliation{outcome="differs"} 1',
         ]:
             assert f"tapeline_{line}" in exchange.metrics()

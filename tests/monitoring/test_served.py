@@ -180,9 +180,9 @@ def test_consumers_that_fall_behind_show_in_status_health_and_metrics(exchange):
     assert table.returncode == 1
     assert re.search(r"^risk +behind", table.stdout, re.MULTILINE)
     assert re.search(r"^core +ok", table.stdout, re.MULTILINE)
-    eventually(lambda: exchange.admin("GET", "/status")["state"] == "ok")
+    eventually(lambda: set(states().values()) == {"ok"})
     result = status("--json")
-    assert (result.returncode, json.loads(result.stdout)["problems"]) == (0, [])
+    assert (json.loads(result.stdout)["problems"], result.returncode) == ([], 0)
 
 
 def test_prometheus_finds_all_that_rules_and_panels_name(exchange, prometheus):
