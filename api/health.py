@@ -122,7 +122,7 @@ class Health:
             reconciliation=self._reconciliation.last.outcome,
             withdrawals_paused=view.registry.withdrawals.paused,
             open_alerts=self._alerts.open_by_kind(),
-            stale_indexes=[each.symbol for each in self._futures.contracts() if each.stale],
+            stale_indexes=[c.symbol for c in self._futures.contracts() if c.stale and c.index],
             open_liquidations=len(view.registry.liquidations),
             funds=shown_funds(view),
         )

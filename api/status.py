@@ -24,7 +24,7 @@ class Findings(BaseModel):
     reconciliation: str
     withdrawals_paused: bool
     open_alerts: dict[str, int]
-    stale_indexes: list[str]
+    stale_indexes: list[str]  # A market that has never had an index has yet to open.
     open_liquidations: int
     funds: list[ShownFund]
 

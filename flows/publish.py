@@ -17,6 +17,7 @@ from bytewax.outputs import DynamicSink, StatelessSinkPartition
 
 from flows.operators import stateful
 from flows.running import run_with_snapshots
+from monitoring.process import PROCESS
 from schemas.batches import EventBatch
 from sinks.topics.encoder import Encoder, Messages
 from sinks.topics.sender import Sender
@@ -46,7 +47,10 @@ def run_publisher(
 
 
 def _as_one_group(records: list[Record]) -> list[tuple[str, list[EventBatch]]]:
-    return [("topics", [EventBatch.decode(record.payload) for record in records])]
+    batches = [EventBatch.decode(record.payload) for record in records]
+    if batches:
+        PROCESS.reach(batches[-1].number, batches[-1].time_us)
+    return [("topics", batches)]
 
 
 @dataclass

@@ -104,7 +104,7 @@ groups:
         labels: {severity: page}
         annotations: {summary: "The {{ $labels.asset }} insurance fund has halved within an hour"}
       - alert: IndexStale
-        expr: min by (symbol) (tapeline_index_stale) == 1
+        expr: min by (symbol) (tapeline_index_stale) == 1 and on (symbol) tapeline_index_age_seconds
         for: 30s
         labels: {severity: page}
         annotations: {summary: "{{ $labels.symbol }} has no fresh index"}

@@ -39,6 +39,8 @@ HEALTHY = {
     'tapeline_bad_debt{asset="USDT"}': "0x70",
     'tapeline_insurance_fund{asset="USDT"}': "1000-1x70",
     'tapeline_index_stale{symbol="BTCUSDT-PERP"}': "0x70",
+    'tapeline_index_age_seconds{symbol="BTCUSDT-PERP"}': "1x70",
+    'tapeline_index_stale{symbol="NEWUSDT-PERP"}': "1x70",  # It has never had one.
     "tapeline_sockets": "800x70",
     "tapeline_max_sockets": "1000x70",
     "tapeline_slow_sockets_total": "0+1x70",
