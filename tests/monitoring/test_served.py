@@ -136,7 +136,7 @@ def test_strangers_see_no_business_figures(exchange, token):
         assert get(exchange.port, path, "0.0").status == 401
         assert "insurance_fund" in get(exchange.port, path, token).text
     shown = exchange.get("/health")[1]
-    assert shown.keys() == {"ready", "lag", "reconciliation", "withdrawals_paused"}
+    assert shown.keys() == {"ready", "problem", "lag", "reconciliation", "withdrawals_paused"}
 
 
 @pytest.mark.parametrize(
