@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import TypeVar
 
-from msgspec import Struct, msgpack
+from msgspec import DecodeError, Struct, msgpack
 from websockets import ConnectionClosed
 from websockets.asyncio.server import ServerConnection, serve
 
@@ -75,7 +75,10 @@ class LinkServer:
         """What workers send of this type. Until this is iterated, that is dropped."""
         queue = self._reports[kind.__name__] = asyncio.Queue(_MAX_WAITING_REPORTS)
         while True:
-            yield msgpack.decode(await queue.get(), type=kind)
+            try:
+                yield msgpack.decode(await queue.get(), type=kind)
+            except DecodeError as error:  # A worker of another release must not stop trading.
+                logger.error("dropped a worker's %s: %s", kind.__name__, error)
 
     def publish(self, news: object) -> None:
         """Tell every gateway, and give the last of each type to those that come later."""

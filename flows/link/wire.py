@@ -14,19 +14,20 @@ from schemas.rows import OrderEventCursor
 MAX_REQUEST_BYTES = 1 << 18
 
 _U16 = Annotated[int, Meta(ge=0, lt=1 << 16)]
+_I64 = Annotated[int, Meta(le=(1 << 63) - 1)]
 _Fill = tuple[int, int, int, int, int, bool]
 
 
 class _Terms(Struct, array_like=True, gc=False):
     action: Literal[1, 2, 3, 4, 5, 6]  # Only admission itself may release a stop.
-    account: int
-    market: int
+    account: _I64
+    market: _I64
     side: _U16
     order_type: _U16
     self_trade: _U16
-    price_ticks: int
-    quantity_lots: int
-    order_id: int
+    price_ticks: _I64
+    quantity_lots: _I64
+    order_id: _I64
     client_id: str
     flags: _U16
     conditions: Conditions | None
@@ -72,7 +73,7 @@ def read_request(written: Raw) -> Request | None:
     """None if it is not one that `engine.admission.request` could have made."""
     try:
         return _request_of(_decode_terms(written))
-    except (DecodeError, ValueError, OverflowError, RecursionError):
+    except (DecodeError, ValueError, RecursionError):
         return None
 
 
