@@ -31,7 +31,7 @@ from schemas.batches import EventBatch
 from schemas.codes import Flag, OrderType, Side
 from schemas.notes import Deposit, ListMarket, OpenAccount, SetMark, Transfer
 from tapeline.folder import DataFolder
-from tapeline.gateway_process import tune_collector
+from tapeline.sequencer_process import tune_collector
 from tapeline.listing import DEFAULT_MARKETS
 from tapeline.workers import Workers
 

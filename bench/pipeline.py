@@ -28,7 +28,7 @@ from flows.live import LiveExchange
 from schemas.codes import Reason
 from schemas.reports import Report
 from sinks.history import History
-from tapeline.gateway_process import tune_collector
+from tapeline.sequencer_process import tune_collector
 from tapeline.identity import read_master_key
 from tapeline.plan import Plan
 from tapeline.workers import Workers

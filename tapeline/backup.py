@@ -5,7 +5,6 @@ one more reader. Records are copied one by one, which checks the chain and makes
 """
 
 import fcntl
-import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -20,7 +19,9 @@ from tapeline.errors import UserError
 from tapeline.folder import DataFolder
 from tapeline.identity import (
     Identity,
+    check_logs,
     draft_of,
+    fingerprint,
     read_identity,
     read_master_key,
     write_durably,
@@ -47,14 +48,17 @@ class _Manifest(Struct):
 
 def back_up(folder: DataFolder, target: Path) -> tuple[Head, int]:
     """Gives the last batch that the backup holds, and how many were new to it."""
-    identity, key = read_identity(folder), read_master_key(folder)
+    own, key = read_identity(folder), read_master_key(folder)
+    identity = Identity(own.format, own.sandbox)  # A backup's log is in files, wherever ours is.
+    if own.services.broker:
+        check_logs(folder)
     _check_apart(folder.root, target)
     carried_out = folder.events.last_number()
     if (kept := folder.commands.last_number()) < max(1, carried_out):
         raise UserError(f"the command log of {folder.root} is incomplete: it ends at batch {kept}")
     copy = DataFolder(target)
     with _claim(target):
-        manifest = _manifest_for(target, _Manifest(identity, _fingerprint(key)))
+        manifest = _manifest_for(target, _Manifest(identity, fingerprint(key)))
         held = _verify(copy.commands, manifest.verified)
         if position_at(folder.commands, held.number).chain_hash != held.chain_hash:
             raise UserError(
@@ -74,7 +78,7 @@ def restore(source: Path, folder: DataFolder) -> Head:
     if manifest.verified is None:
         raise UserError(f"{source} is not a complete backup: `tapeline backup` did not finish")
     manifest.identity.check_format(source)
-    if _fingerprint(key := read_master_key(backup)) != manifest.key_fingerprint:
+    if fingerprint(key := read_master_key(backup)) != manifest.key_fingerprint:
         raise UserError(f"{backup.master_key_file} is not the key that was backed up")
     _check_apart(folder.root, source)
     _check_empty(folder.root, "restore into a new folder")
@@ -158,7 +162,3 @@ def _check_apart(data: Path, backup: Path) -> None:
     outer, inner = sorted((data.resolve(), backup.resolve()))
     if inner.is_relative_to(outer):
         raise UserError(f"a data folder and its backup must be apart, and {inner} is in {outer}")
-
-
-def _fingerprint(key: bytes) -> str:
-    return hashlib.sha256(b"tapeline backup" + key).hexdigest()

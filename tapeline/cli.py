@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Exit, Option, Typer
 
@@ -18,14 +18,16 @@ from tapeline.commands import (
     liabilities,
     markets,
     recovery,
+    roles,
     sandbox,
     status,
 )
-from tapeline.commands.common import AsJson
+from tapeline.commands.common import DEFAULT_PORT, LOOPBACK, AsJson, ConfigFile, Host, Port, Sandbox
+from tapeline.commands.services import FROM_ENVIRONMENT, with_services
 from tapeline.compiled import ROOT, check_build
 
-_LOOPBACK = "127.0.0.1"
-_DEFAULT_PORT = 8000
+if TYPE_CHECKING:
+    from tapeline.services import Services
 
 app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.add_typer(markets.app, name="market")
@@ -40,10 +42,9 @@ app.command()(status.status)
 app.add_typer(alerts.app)
 app.command()(audit.audit)
 app.add_typer(recovery.app)
+app.add_typer(roles.app)
 
 Data = Annotated[Path, Option(metavar="DIR", help="The exchange's data folder.")]
-Port = Annotated[int, Option(min=0, max=65535, help="For HTTP and WebSocket; 0 takes a free one.")]
-Host = Annotated[str, Option(help="The address to listen on.")]
 
 
 def _print_version(is_asked: bool) -> None:
@@ -71,8 +72,8 @@ def demo(
     data: Annotated[
         Path | None, Option(metavar="DIR", help="Keep the data here, not in a temporary folder.")
     ] = None,
-    port: Port = _DEFAULT_PORT,
-    host: Host = _LOOPBACK,
+    port: Port = DEFAULT_PORT,
+    host: Host = LOOPBACK,
     seed: Annotated[int, Option(min=0, max=2**32, help="Of the built-in traders.")] = 1,
     past_days: Annotated[int, Option(min=0, max=366, help="Of trading to start with.")] = 28,
     play: Annotated[
@@ -93,7 +94,7 @@ def connect(
         str,
         Argument(help="ccxt, ccxt.pro, python-binance, binance-sdk-spot, freqtrade or hummingbot."),
     ],
-    url: Annotated[str, Option(help="The exchange's.")] = f"http://{_LOOPBACK}:{_DEFAULT_PORT}",
+    url: Annotated[str, Option(help="The exchange's.")] = f"http://{LOOPBACK}:{DEFAULT_PORT}",
     futures: Annotated[bool, Option("--futures", help="For perpetuals, not spot.")] = False,
 ) -> None:
     """Print the settings that point a client at the exchange, and nowhere else."""
@@ -102,22 +103,20 @@ def connect(
     print(settings_for(client, url, futures=futures))
 
 
-@app.command()
+@app.command(context_settings=FROM_ENVIRONMENT)
+@with_services
 def serve(
     data: Data,
-    port: Port = _DEFAULT_PORT,
-    host: Host = _LOOPBACK,
-    sandbox: Annotated[
-        bool, Option("--sandbox", help="Allow play money. A folder is a sandbox or not for good.")
-    ] = False,
-    config: Annotated[
-        Path | None, Option(metavar="FILE", help="Markets and other settings, in TOML.")
-    ] = None,
+    port: Port = DEFAULT_PORT,
+    host: Host = LOOPBACK,
+    sandbox: Sandbox = False,
+    config: ConfigFile = None,
+    *,
+    services: "Services",
 ) -> None:
     """Run the exchange."""
-    from tapeline.config import load_config
     from tapeline.folder import DataFolder
-    from tapeline.plan import Config
+    from tapeline.plan import read_config
     from tapeline.serve import serve
 
     serve(
@@ -125,14 +124,18 @@ def serve(
         host,
         port,
         sandbox=sandbox,
-        config=load_config(config) if config else Config(),
+        config=read_config(config),
+        services=services,
         on_ready=lambda url: print(f"Tapeline is taking orders at {url}", flush=True),
     )
 
 
-@app.command()
+@app.command(context_settings=FROM_ENVIRONMENT)
+@with_services
 def replay(
-    source: Annotated[str, Argument(help="A data folder, or an order file in CSV or Parquet.")],
+    source: Annotated[
+        str, Argument(help="A data folder, kafka://HOST:PORT, or a CSV or Parquet order file.")
+    ],
     out: Annotated[Path | None, Option(metavar="DIR", help="Write the tables here.")] = None,
     file_format: Annotated[
         Literal["parquet", "csv"], Option("--format", help="Of the tables.")
@@ -156,6 +159,8 @@ def replay(
         Path | None, Option(metavar="FILE", help="Write an HTML page with charts.")
     ] = None,
     as_json: AsJson = False,
+    *,
+    services: "Services",
 ) -> None:
     """Run a log or an order file through the engine, offline."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy's would spin, and never be used.
@@ -168,7 +173,7 @@ def replay(
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clears away unfinished tables.
 
     inquiry = Inquiry(until, Selection(symbol or (), account or ()), book, report)
-    replay(source, out, file_format, workers, as_json, inquiry)
+    replay(source, out, file_format, workers, as_json, inquiry, services)
 
 
 @app.command()

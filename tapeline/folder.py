@@ -3,31 +3,63 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec import DecodeError, Struct, json
+
 from sinks.clickhouse.embedded import EmbeddedClickHouse
 from sinks.clickhouse.protocol import ClickHouse
 from streams.file_log import FileLog
+from streams.log import Log
+from tapeline.errors import UserError
+from tapeline.services import COMMANDS, EVENTS, IS_DURABLE, MARKET_DATA, Services, topic_log
+
+
+class _Whereabouts(Struct):
+    """The part of a folder's identity that says where the rest is."""
+
+    services: Services = Services()
 
 
 @dataclass(frozen=True)
 class DataFolder:
-    """Only `commands/` and the master key cannot be made again."""
+    """Only the command log and the master key cannot be made again."""
 
     root: Path
 
     @property
-    def commands(self) -> FileLog:
-        return FileLog(self.root / "commands", durable=True)
+    def services(self) -> Services:
+        """As of the folder's last start."""
+        try:
+            return json.decode(self.identity_file.read_bytes(), type=_Whereabouts).services
+        except (FileNotFoundError, NotADirectoryError):
+            return Services()
+        except DecodeError as error:
+            raise UserError(f"{self.identity_file} cannot be read: {error}") from None
 
     @property
-    def events(self) -> FileLog:
-        return FileLog(self.root / "events", durable=False)
+    def commands(self) -> Log:
+        return self._log(COMMANDS)
 
     @property
-    def market_data(self) -> FileLog:
-        return FileLog(self.root / "market-data", durable=False)
+    def events(self) -> Log:
+        return self._log(EVENTS)
+
+    @property
+    def market_data(self) -> Log:
+        return self._log(MARKET_DATA)
+
+    def _log(self, name: str) -> Log:
+        if (services := self.services).broker:
+            return topic_log(services, name)
+        return FileLog(self.root / name, durable=IS_DURABLE[name])
+
+    @property
+    def has_commands(self) -> bool:
+        return bool(self.services.broker) or (self.root / COMMANDS).is_dir()
 
     @property
     def clickhouse(self) -> ClickHouse:
+        if (services := self.services).clickhouse:
+            return services.to_clickhouse()
         return EmbeddedClickHouse(self.clickhouse_dir)
 
     @property
@@ -41,6 +73,10 @@ class DataFolder:
     @property
     def market_data_snapshot_dir(self) -> Path:
         return self.root / "cache" / "market-data"
+
+    @property
+    def publisher_snapshot_dir(self) -> Path:
+        return self.root / "cache" / "publisher"
 
     @property
     def risk_snapshot_dir(self) -> Path:
@@ -69,7 +105,10 @@ class DataFolder:
 
     @property
     def master_key_file(self) -> Path:
-        return self.root / "master.key"
+        return self.master_key_file_of(self.services)
+
+    def master_key_file_of(self, services: Services) -> Path:
+        return Path(services.master_key_file or self.root / "master.key")
 
     @property
     def lock_file(self) -> Path:

@@ -1,22 +1,30 @@
 """What a data folder is given at its first start, for good: a format, a kind and a master key."""
 
+import hashlib
 import os
 import secrets
+from contextlib import suppress
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 from msgspec import DecodeError, Struct, json
 
 from streams.segment import sync_path
 from tapeline.errors import UserError
 from tapeline.folder import DataFolder
+from tapeline.services import Services
 
 FOLDER_FORMAT = 1
-_MASTER_KEY_BYTES = 32
+MASTER_KEY_BYTES = 32
 
 
-class Identity(Struct):
+class Identity(Struct, omit_defaults=True):
     format: int
     sandbox: bool
+    # These are for a folder whose logs are topics.
+    services: Services = Services()
+    exchange: str = ""  # The id in the broker's charter.
+    first_hash: str = ""  # Of the command log's first batch.
 
     def check_format(self, root: Path) -> None:
         if self.format != FOLDER_FORMAT:
@@ -44,8 +52,8 @@ def write_identity(folder: DataFolder, identity: Identity) -> None:
 
 def check_identity(folder: DataFolder, *, sandbox: bool) -> None:
     """Refuse a folder that is neither new nor ours of this kind. It is left as it was."""
+    check_is_ours(folder)
     if not folder.identity_file.exists():
-        _check_is_new(folder)
         return
     identity = read_identity(folder)
     if identity.sandbox and not sandbox:
@@ -59,14 +67,17 @@ def establish_identity(folder: DataFolder, *, sandbox: bool) -> None:
     check_identity(folder, sandbox=sandbox)
     if not folder.identity_file.exists():
         write_identity(folder, Identity(FOLDER_FORMAT, sandbox))
-    if not folder.master_key_file.exists() and not folder.commands.directory.exists():
-        write_durably(folder.master_key_file, secrets.token_bytes(_MASTER_KEY_BYTES))
+    if not folder.master_key_file.exists() and not folder.has_commands:
+        write_durably(folder.master_key_file, secrets.token_bytes(MASTER_KEY_BYTES))
     read_master_key(folder)
 
 
 def read_master_key(folder: DataFolder) -> bytes:
-    path = folder.master_key_file
-    if not path.exists() or len(key := path.read_bytes()) != _MASTER_KEY_BYTES:
+    return read_key_file(folder.master_key_file)
+
+
+def read_key_file(path: Path) -> bytes:
+    if not path.exists() or len(key := path.read_bytes()) != MASTER_KEY_BYTES:
         raise UserError(
             f"{path} is missing or damaged, and every API secret derives from it: "
             "restore it from a backup"
@@ -74,8 +85,22 @@ def read_master_key(folder: DataFolder) -> bytes:
     return key
 
 
-def _check_is_new(folder: DataFolder) -> None:
-    if not folder.root.exists():
+def fingerprint(master_key: bytes) -> str:
+    return hashlib.sha256(b"tapeline fingerprint" + master_key).hexdigest()
+
+
+def check_logs(folder: DataFolder) -> None:
+    """For a command that only reads. The broker may have been given to another exchange since."""
+    if not folder.has_commands:
+        raise UserError(f"{folder.root} is not a data folder: it has no command log")
+    if (services := folder.services).broker:
+        from tapeline.deployment import check_folder, read_charter
+
+        check_folder(folder, services, read_charter(services))
+
+
+def check_is_ours(folder: DataFolder) -> None:
+    if not folder.root.exists() or folder.identity_file.exists():
         return
     harmless = {folder.lock_file, draft_of(folder.identity_file), folder.root / "lost+found"}
     if strangers := sorted(set(folder.root.iterdir()) - harmless):
@@ -87,6 +112,19 @@ def _check_is_new(folder: DataFolder) -> None:
 
 def draft_of(path: Path) -> Path:
     return path.with_suffix(".draft")
+
+
+def write_secret(path: Path, secret: bytes) -> None:
+    """Unless there is one. Of two writers at once, the first counts."""
+    if path.exists():
+        return
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with NamedTemporaryFile(dir=path.parent) as draft, suppress(FileExistsError):
+        draft.write(secret)
+        draft.flush()
+        os.fsync(draft.fileno())
+        path.hardlink_to(draft.name)
+    sync_path(path.parent)
 
 
 def write_durably(path: Path, content: bytes) -> None:

@@ -13,13 +13,12 @@ from schemas.notes import PublishLiabilities
 from streams.commands import read_batches
 from tapeline.errors import UserError
 from tapeline.folder import DataFolder
-from tapeline.identity import read_master_key
+from tapeline.identity import check_logs, read_master_key
 
 
 def check_roots(folder: DataFolder, root: str | None) -> None:
     """Check one root, or all. It trusts no event, snapshot or stored tree."""
-    if not folder.commands.directory.is_dir():
-        raise UserError(f"{folder.root} is not a data folder: it has no command log")
+    check_logs(folder)
     master_key = read_master_key(folder)
     notes = [note for note in _logged(folder) if root is None or note.root == root.lower()]
     if not notes:

@@ -34,7 +34,7 @@ def markets_to_list(catalog: Catalog, configured: list[MarketSpec] | None) -> li
 
 
 def warn_of_missing_indexes(catalog: Catalog, plan: Plan) -> None:
-    fed = {rule.symbol for rule in plan.config.indexes}
+    fed = plan.config.fed_symbols
     perpetuals = {market.symbol for market in catalog.markets.values() if market.is_perpetual}
     if unfed := [] if plan.sandbox else sorted(perpetuals - fed):
         logger.warning(

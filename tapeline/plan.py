@@ -24,6 +24,10 @@ class Config(Struct, frozen=True):
     audit_interval_s: int = AUDIT_INTERVAL_S
     surveillance: Thresholds = Thresholds()
 
+    @property
+    def fed_symbols(self) -> set[str]:
+        return {rule.symbol for rule in self.indexes}
+
 
 class Traders(Struct, frozen=True, tag=True):
     seed: int
@@ -36,14 +40,31 @@ class Play(Struct, frozen=True, tag=True):
 
 
 class Plan(Struct, frozen=True):
-    """Given to each child on its standard input."""
+    """What a role is to do. `serve` gives it to each child on its standard input."""
 
     root: str
-    listener_descriptor: int
     sandbox: bool
     config: Config
     demo: Traders | Play | None = None
+    listener_descriptor: int = -1
+    sequencers: tuple[str, ...] = ()  # The addresses of their links.
+    # The rest is for `tapeline run`, whose gateways have no sequencer inside.
+    is_deployed: bool = False
+    host: str = ""
+    link_address: str = ""
+    peers: tuple[str, ...] = ()  # Other roles' monitoring ports.
+    standby: bool = False
+    cluster: tuple[str, ...] = ()
+    process: int = 0
 
     @property
     def folder(self) -> DataFolder:
         return DataFolder(Path(self.root))
+
+
+def read_config(path: Path | None) -> Config:
+    if path is None:
+        return Config()
+    from tapeline.config import load_config  # Pydantic is slow to load.
+
+    return load_config(path)

@@ -9,14 +9,19 @@ from streams.commands import read_batches
 from tapeline.audit_process import open_store
 from tapeline.errors import UserError
 from tapeline.folder import DataFolder
+from tapeline.identity import check_logs
 from tapeline.lock import lock_folder
 from tapeline.progress import progress
 
 
 def rebuild(folder: DataFolder) -> int:
     """Give the number of batches. Cut short, it leaves tables that are only behind the log."""
-    if not folder.commands.directory.is_dir():
-        raise UserError(f"{folder.root} is not a data folder: it has no command log")
+    check_logs(folder)
+    if folder.services.clickhouse:
+        raise UserError(
+            f"the tables are on a server: drop its database {folder.services.clickhouse_database}, "
+            "and the audit role fills it again"
+        )
     with lock_folder(folder), progress("Rebuilding ClickHouse") as report:
         last_number = folder.commands.last_number()
         erase(folder.clickhouse_dir)

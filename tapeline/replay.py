@@ -1,10 +1,12 @@
-"""`tapeline replay`: a data folder or an order file through the core, offline."""
+"""`tapeline replay`: a command log or an order file through the core, offline."""
 
 import json
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from connectors.order_file.columns import OrderFileError
 from connectors.order_file.reader import OrderFile
@@ -19,9 +21,12 @@ from sinks.export_selection import Selection, UnknownNameError
 from sinks.ladder import ladder, rungs
 from sinks.report.candles import Candles
 from streams.commands import BatchFailedError, read_batches
+from streams.log import Log
 from tapeline.errors import UserError
 from tapeline.folder import DataFolder
+from tapeline.identity import check_logs
 from tapeline.progress import Report, progress
+from tapeline.services import COMMANDS, Services, topic_log
 from tapeline.until import Until
 
 _IS_COMPILED = not rows.__file__.endswith(".py")
@@ -44,9 +49,11 @@ def replay(
     workers: int,
     as_json: bool,
     inquiry: Inquiry | None = None,
+    services: Services = Services(),  # noqa: B008
 ) -> None:
     path, inquiry = Path(source), inquiry or Inquiry()
-    _check_paths(path, out, file_format)
+    log = _log_of(source, services)
+    _check_out(path, out, file_format)
     _check_report_path(path, inquiry.report)
     run = _Run(inquiry, workers)
     try:
@@ -54,7 +61,7 @@ def replay(
             progress("Replaying") as report,
             table_files(out, file_format) if out else nullcontext() as files,
         ):
-            export = (run.folder if path.is_dir() else run.file)(path, files, report)
+            export = run.log(log, files, report) if log else run.file(path, files, report)
     except (OrderFileError, UnknownNameError) as error:
         raise UserError(f"{source}: {error}") from error
     tables = [name for name in ALL_TABLES if files and name in files.tables]
@@ -72,17 +79,29 @@ def replay(
         raise UserError("the journal does not balance, which is a fault in the ledger")
 
 
-def _check_paths(path: Path, out: Path | None, file_format: str) -> None:
-    if not path.exists():
+def _log_of(source: str, services: Services) -> Log | None:
+    """None for an order file."""
+    if source.startswith("kafka://"):
+        address, _, prefix = source.removeprefix("kafka://").partition("/")
+        services = replace(services, broker=address, topic_prefix=prefix or services.topic_prefix)
+        if not (log := topic_log(services, COMMANDS)).last_number():
+            raise UserError(f"{services} has no commands")
+        return log
+    if not (path := Path(source)).exists():
         raise UserError(f"{path}: no such order file or data folder")
-    if path.is_dir() and not DataFolder(path).commands.directory.is_dir():
-        raise UserError(f"{path} is not a data folder: it has no command log")
+    if not path.is_dir():
+        return None
+    check_logs(folder := DataFolder(path))
+    return folder.commands
+
+
+def _check_out(path: Path, out: Path | None, file_format: str) -> None:
     if out is None:
         return
     if out.exists() and not out.is_dir():
         raise UserError(f"--out must be a folder, and {out} is a file")
     targets = (out / f"{table}.{file_format}" for table in ALL_TABLES)
-    if any(target.exists() and target.samefile(path) for target in targets):
+    if any(_is_same(target, path) for target in targets):
         raise UserError(f"a table would overwrite {path}: choose another --out")
 
 
@@ -119,8 +138,7 @@ class _Run:
         export.totals.commands = orders.rows_until(export.totals.commands)
         return export
 
-    def folder(self, path: Path, files: TableFiles | None, report: Report) -> Export:
-        log = DataFolder(path).commands
+    def log(self, log: Log, files: TableFiles | None, report: Report) -> Export:
         last_number = log.last_number()
         # Any scale may yet be listed, and a table has only one.
         export = self._export(files, MAX_SCALE, None)
@@ -156,7 +174,11 @@ class _Run:
 def _remove_earlier_tables(out: Path, written: set[str], source: Path) -> None:
     names = {f"{table}.{suffix}" for table in ALL_TABLES for suffix in ("csv", "parquet")}
     paths = (out / name for name in names - written)
-    remove_tables(path for path in paths if path.exists() and not path.samefile(source))
+    remove_tables(path for path in paths if path.exists() and not _is_same(path, source))
+
+
+def _is_same(table: Path, source: Path) -> bool:
+    return table.exists() and source.exists() and table.samefile(source)
 
 
 def _summary(totals: Totals, until: Until | None) -> dict[str, str]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from streams.file_log import FileLog
 from tapeline.errors import UserError
 from tapeline.identity import read_master_key
 from tapeline.plan import Plan
@@ -21,13 +22,27 @@ def _gateway(plan: Plan) -> None:
     run_gateway(plan)
 
 
+def _sequencer(plan: Plan) -> None:
+    from tapeline.sequencer_process import run_sequencer
+
+    run_sequencer(plan)
+
+
 def _core(plan: Plan) -> None:
     from flows.core import run_core
+    from flows.running import Cluster
     from streams.commands import BatchFailedError
 
     folder = plan.folder
     try:
-        run_core(folder.commands, folder.events, folder.core_snapshot_dir, stop=_stop_on_sigterm())
+        run_core(
+            folder.commands,
+            folder.events,
+            folder.core_snapshot_dir,
+            stop=_stop_on_sigterm(),
+            standby=plan.is_deployed,  # Even the first may come back to find another at work.
+            cluster=Cluster(plan.cluster, plan.process),
+        )
     except BatchFailedError as failure:
         from tapeline.void import advice
 
@@ -59,14 +74,23 @@ def _market_data(plan: Plan) -> None:
 
     os.nice(_MARKET_DATA_NICENESS)
     folder, stop = plan.folder, _stop_on_sigterm()
-    clear_if_damaged(folder.market_data)
-    run_market_data(folder.events, folder.market_data, folder.market_data_snapshot_dir, stop=stop)
+    if isinstance(reports := folder.market_data, FileLog):
+        clear_if_damaged(reports)
+    run_market_data(folder.events, reports, folder.market_data_snapshot_dir, stop=stop)
 
 
 def _audit(plan: Plan) -> None:
     from tapeline.audit_process import run_audit
 
     run_audit(plan.folder, _stop_on_sigterm())
+
+
+def _publisher(plan: Plan) -> None:
+    from flows.publish import run_publisher
+
+    os.nice(_MARKET_DATA_NICENESS)
+    folder, broker = plan.folder, plan.folder.services.to_broker()
+    run_publisher(folder.events, broker, folder.publisher_snapshot_dir, stop=_stop_on_sigterm())
 
 
 def _reconciler(plan: Plan) -> None:
@@ -78,7 +102,7 @@ def _reconciler(plan: Plan) -> None:
 def _sender(plan: Plan, stop: Callable[[], bool] = lambda: False) -> Callable[[Struct], None]:
     from flows.link.reporter import Reporter
 
-    return Reporter([plan.folder.link_address], read_master_key(plan.folder), stop).send
+    return Reporter(plan.sequencers, read_master_key(plan.folder), stop).send
 
 
 def _stop_on_sigterm() -> Callable[[], bool]:
@@ -99,9 +123,11 @@ class Role(NamedTuple):
 ROLES = {
     "reconciler": Role(_reconciler, has_master_key=True),
     "gateway": Role(_gateway, has_master_key=True, is_vital=True),
+    "sequencer": Role(_sequencer, has_master_key=True, is_served=lambda plan: False),
     "core": Role(_core, is_vital=True),
     "risk": Role(_risk, has_master_key=True),
     "market-data": Role(_market_data),
+    "publisher": Role(_publisher, is_served=lambda plan: bool(plan.folder.services.broker)),
     "audit": Role(_audit, max_delay_s=15),
     "feed": Role(_feed, has_master_key=True, is_served=lambda plan: bool(plan.config.indexes)),
 }

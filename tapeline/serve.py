@@ -1,19 +1,22 @@
 """`tapeline serve`: claims a data folder and a port, and runs the exchange's processes on them."""
 
-import os
-import socket
 from collections.abc import Callable
 
-from tapeline.errors import UserError
 from tapeline.folder import DataFolder
-from tapeline.identity import check_identity, establish_identity
+from tapeline.identity import (
+    FOLDER_FORMAT,
+    Identity,
+    check_identity,
+    establish_identity,
+    write_identity,
+)
+from tapeline.listening import listen, url_of
 from tapeline.lock import lock_folder
 from tapeline.logs import log_as
 from tapeline.plan import Config, Plan, Play, Traders
 from tapeline.roles import ROLES
+from tapeline.services import Services
 from tapeline.supervisor import Child, Supervisor
-
-_BACKLOG = 4096
 
 
 def serve(
@@ -23,6 +26,7 @@ def serve(
     *,
     sandbox: bool,
     config: Config,
+    services: Services = Services(),  # noqa: B008
     demo: Traders | Play | None = None,
     on_ready: Callable[[str], None],
 ) -> None:
@@ -30,11 +34,16 @@ def serve(
     log_as("serve")
     supervisor = Supervisor()
     check_identity(folder, sandbox=sandbox)
+    services = _services_of(folder, services)
     # The supervisor keeps the port, so connections wait while a gateway is started again.
-    with lock_folder(folder) as lock, _listen(host, port) as listener:
-        establish_identity(folder, sandbox=sandbox)
-        lock.publish_url(url := _url_of(listener))
-        plan = Plan(str(folder.root.absolute()), listener.fileno(), sandbox, config, demo)
+    with lock_folder(folder) as lock, listen(host, port) as listener:
+        if services.broker:
+            _establish_on_broker(folder, services, sandbox=sandbox)
+        else:
+            establish_identity(folder, sandbox=sandbox)
+        lock.publish_url(url := url_of(listener))
+        root, links = str(folder.root.absolute()), (folder.link_address,)
+        plan = Plan(root, sandbox, config, demo, listener.fileno(), links)
         own = {"gateway": [listener.fileno()]}
         children = [
             Child(
@@ -43,21 +52,30 @@ def serve(
             for name, role in ROLES.items()
             if role.is_served(plan)
         ]
-        supervisor.run(plan, children, lambda: on_ready(url))
+
+        def announce() -> None:
+            if services.broker:
+                from tapeline.deployment import note_first_batch
+
+                note_first_batch(folder)
+            on_ready(url)
+
+        supervisor.run(plan, children, announce)
 
 
-def _listen(host: str, port: int) -> socket.socket:
-    try:
-        family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
-        return socket.create_server(address, family=family, backlog=_BACKLOG)
-    except (socket.gaierror, UnicodeError) as error:
-        raise UserError(f"cannot listen on {host!r}: {error}") from None
-    except OSError as error:
-        cause = os.strerror(error.errno or 0)
-        raise UserError(f"cannot listen on {host} port {port}: {cause}") from None
+def _services_of(folder: DataFolder, stated: Services) -> Services:
+    """A start that names no broker goes on with the last one's settings."""
+    if stated == Services():
+        return folder.services
+    stated.check()
+    return stated
 
 
-def _url_of(listener: socket.socket) -> str:
-    host, port = listener.getsockname()[:2]
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+def _establish_on_broker(folder: DataFolder, services: Services, *, sandbox: bool) -> None:
+    from tapeline.deployment import adopt, check_folder, found, read_charter
+
+    check_folder(folder, services, charter := read_charter(services))
+    if not charter:  # So that a start that is cut short leaves a folder known to be ours.
+        write_identity(folder, Identity(FOLDER_FORMAT, sandbox, services))
+    key_file = folder.master_key_file_of(services)
+    adopt(folder, services, found(services, key_file, sandbox=sandbox))

@@ -15,6 +15,7 @@ from sinks.clickhouse.embedded import EmbeddedClickHouse
 from sinks.clickhouse.protocol import MAX_QUERY_BYTES, Query, Refused, Rows, Unavailable
 from tapeline.errors import UserError
 from tapeline.folder import DataFolder
+from tapeline.identity import check_logs
 
 PATIENCE_S = 30  # With no sign of progress.
 _ASK_INTERVAL_S = 0.5
@@ -23,8 +24,7 @@ _RETRY_INTERVAL_S = 0.05
 
 def sql(folder: DataFolder, query: str, output_format: str, parameters: Sequence[str] = ()) -> None:
     """Print a query's result, which includes everything that was answered before this call."""
-    if not folder.commands.directory.is_dir():
-        raise UserError(f"{folder.root} is not a data folder: it has no command log")
+    check_logs(folder)
     if len(query.encode()) > MAX_QUERY_BYTES:
         raise UserError(f"the query is longer than {MAX_QUERY_BYTES} bytes")
     if not all("=" in parameter for parameter in parameters):
@@ -96,7 +96,8 @@ def _answer_offline(folder: DataFolder, query: Query, bars: Bars) -> Rows | Refu
         return never_stop
 
     commands, events = folder.commands, folder.events
-    if events.last_number() < query.after_batch:
+    # Topics may have a core at work elsewhere, so their events are taken as they are.
+    if not folder.services.broker and events.last_number() < query.after_batch:
         stop = showing("Matching", events.last_number)
         run_core(commands, events, folder.core_snapshot_dir, follow=False, stop=stop)
     with open_store(folder) as store:

@@ -1,12 +1,14 @@
 """`tapeline void`: takes back a batch that the core fails on, and the unanswered ones after it."""
 
 import shlex
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
 
 from engine.admission.view import View
 from flows.checkpoint import load_view
 from flows.core import run_core
+from flows.sequencer import HEARTBEAT_US
 from schemas.batches import CommandBatch
 from schemas.codes import Action, Side, names
 from schemas.note_codec import read_notes
@@ -16,7 +18,7 @@ from streams.log import Position
 from tapeline.commands.common import show_all
 from tapeline.errors import UserError
 from tapeline.folder import DataFolder
-from tapeline.identity import read_identity
+from tapeline.identity import check_logs, read_identity
 from tapeline.lock import lock_folder
 from tapeline.progress import progress
 
@@ -42,7 +44,10 @@ def void(
         if not (text.strip() and text.isprintable() and len(text) <= MAX_REASON_LENGTH):
             raise UserError(f"{option} must be one line of 1 to {MAX_REASON_LENGTH} characters")
     read_identity(folder)
+    check_logs(folder)
     with lock_folder(folder):
+        if folder.services.broker:
+            _check_nobody_writes(folder)
         view = load_view(folder.gateway_checkpoint)
         _check_unanswered(folder, view, number)
         if earlier := _run_until(folder, number - 1):
@@ -61,6 +66,14 @@ def void(
             folder.commands, number, operator=operator, reason=reason, forced=force
         )
     print(f"Voided, by batch {written}. The exchange can be started again.")
+
+
+def _check_nobody_writes(folder: DataFolder) -> None:
+    """No lock covers roles that have other folders, but a sequencer or a core at work shows."""
+    ends = folder.commands.last_number(), folder.events.last_number()
+    time.sleep(2 * HEARTBEAT_US / 1e6)
+    if ends != (folder.commands.last_number(), folder.events.last_number()):
+        raise UserError(f"{folder.services} is running: stop every sequencer and core first")
 
 
 def _check_unanswered(folder: DataFolder, view: View, number: int) -> None:

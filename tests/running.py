@@ -145,12 +145,12 @@ class Running:
                 words = Path(f"/proc/{child}/cmdline").read_text().split("\0")
             except (FileNotFoundError, ProcessLookupError):
                 continue
-            found |= {role: int(child) for role in (*ROLES, "feed") if role in words}
+            found |= {role: int(child) for role in (*ROLES, "feed", "publisher") if role in words}
         return found
 
     def kill(self, role=None):
         """`kill -9` one role, or "supervisor", or else everything."""
-        if role in (*ROLES, "feed"):
+        if role in (*ROLES, "feed", "publisher"):
             pid = eventually(lambda: self.pids().get(role))
             os.kill(pid, signal.SIGKILL)
             eventually(lambda: not is_alive(pid))

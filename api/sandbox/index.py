@@ -34,13 +34,16 @@ class _Index:
 class SandboxIndex:
     """Each follows its own spot market's last trade, unless it is pinned or left to go stale."""
 
-    def __init__(self, exchange: Exchange, fed_symbols: Collection[str]) -> None:
+    def __init__(
+        self, exchange: Exchange, fed_symbols: Collection[str], *, is_kept_elsewhere: bool = False
+    ) -> None:
+        """With several gateways, the sequencer's own keeps them fresh, and these go by the log."""
         self.fed_symbols = fed_symbols
         self._exchange = exchange
         self._view = exchange.view
         self._indexes: dict[int, _Index] = {}  # By market.
         self._is_wanted = False  # Nothing is refreshed until someone has used futures.
-        exchange.listen(self._on_events)
+        exchange.listen((lambda *_: self._indexes.clear()) if is_kept_elsewhere else self._on_events)
 
     def open(self) -> None:
         """Call it as the exchange opens, so that fresh prices go ahead of the first order."""
@@ -59,6 +62,11 @@ class SandboxIndex:
         index = self._index(contract)
         index.source = source
         return self._marking(contract, pinned_ticks or self._price_ticks(contract) or index.ticks)
+
+    def notice(self, note: object) -> None:
+        """Take up a gateway's choice before it is logged, so that no refresh can overwrite it."""
+        if isinstance(note, SetMark) and note.operator in (SPOT, PINNED, STALE):
+            self._indexes[note.market] = _Index(note.operator, note.index_ticks, time.monotonic())
 
     def follow_move(self, contract: Contract, ticks: int) -> Request | None:
         """Go along with a sandbox's move, unless fed or stale. With no spot market, it is a pin."""
@@ -79,6 +87,7 @@ class SandboxIndex:
 
     def _send_due(self) -> None:
         if not self._exchange.is_ready:
+            self._indexes.clear()  # Another sequencer may be taking the choices meanwhile.
             return
         for contract in self._view.futures.contracts.values():
             if contract.market.symbol in self.fed_symbols:

@@ -15,9 +15,9 @@ def audit(folder: DataFolder, against: str | None) -> Report:
     kept = None if against is None else parse_head(against)
     with try_to_claim(folder) as is_stopped, progress("Auditing") as report_progress:
         last_batch = folder.commands.last_number()
-        report = Audit(folder, Bookmark(), last_batch, is_running=not is_stopped).run(
-            report_progress
-        )
+        # A ClickHouse server may be being filled from elsewhere, whatever runs on this folder.
+        is_running = not is_stopped or bool(folder.services.clickhouse)
+        report = Audit(folder, Bookmark(), last_batch, is_running=is_running).run(report_progress)
     if kept:
         report.checks.append(check_head(folder.commands, kept))
         report.outcome = worst(report.checks)

@@ -21,10 +21,10 @@ def audit(
     from tapeline.audit.head import head_text
     from tapeline.errors import UserError
     from tapeline.folder import DataFolder
+    from tapeline.identity import check_logs
 
     folder = DataFolder(data)
-    if not folder.commands.directory.is_dir():
-        raise UserError(f"{data} is not a data folder: it has no command log")
+    check_logs(folder)
     if head:
         if against is not None:
             raise UserError("--head checks nothing, so it cannot go with --against")

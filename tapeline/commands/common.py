@@ -12,7 +12,17 @@ Data = Annotated[
     Path | None, Option(metavar="DIR", help="Act as owner of the exchange running on this folder.")
 ]
 Url = Annotated[str | None, Option(help="Or call this exchange, with $TAPELINE_TOKEN.")]
+Port = Annotated[int, Option(min=0, max=65535, help="For HTTP and WebSocket; 0 takes a free one.")]
+Host = Annotated[str, Option(help="The address to listen on.")]
+Sandbox = Annotated[
+    bool, Option("--sandbox", help="Allow play money. An exchange is a sandbox or not for good.")
+]
+ConfigFile = Annotated[
+    Path | None, Option(metavar="FILE", help="Markets and other settings, in TOML.")
+]
 
+LOOPBACK = "127.0.0.1"
+DEFAULT_PORT = 8000
 _NEVER_WRAP_COLUMNS = 10_000  # A key that is cut or folded cannot be copied.
 
 

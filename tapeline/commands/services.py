@@ -19,6 +19,7 @@ def _option(metavar: str | None, text: str, *names: str) -> Any:
 def _options(
     broker: Annotated[str | None, _option("HOST:PORT", "Keep the logs as topics here.")] = None,
     topic_prefix: Annotated[str | None, _option("NAME", "By default, tapeline.")] = None,
+    replicas: Annotated[int | None, _option("N", "Of each topic. By default, 1.")] = None,
     broker_tls: Annotated[bool | None, _option(None, "Speak TLS.", "--broker-tls")] = None,
     broker_ca_file: Annotated[Path | None, _option("FILE", "The authority to trust.")] = None,
     sasl_user: Annotated[str | None, _option("NAME", "Log in to the broker.")] = None,
@@ -28,8 +29,10 @@ def _options(
         _option("NAME", "SCRAM-SHA-256 (the default), SCRAM-SHA-512 or PLAIN."),
     ] = None,
     clickhouse: Annotated[str | None, _option("URL", "A server, not the embedded one.")] = None,
+    clickhouse_database: Annotated[str | None, _option("NAME", "By default, tapeline.")] = None,
     clickhouse_user: Annotated[str | None, _option("NAME", "Log in to ClickHouse.")] = None,
     clickhouse_password_file: Annotated[Path | None, _option("FILE", "That user's.")] = None,
+    clickhouse_ca_file: Annotated[Path | None, _option("FILE", "For https.")] = None,
     master_key_file: Annotated[Path | None, _option("FILE", "If not in the folder.")] = None,
 ) -> None:
     """One for each field of `Services`."""
@@ -46,7 +49,7 @@ def with_services(command: Callable[..., None]) -> Callable[..., None]:
         stated: dict[str, Any] = {
             name: str(value.absolute()) if isinstance(value, Path) else value
             for name in options
-            if (value := arguments.pop(name))
+            if (value := arguments.pop(name)) is not None
         }
         command(**arguments, services=Services(**stated))
 

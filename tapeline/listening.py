@@ -1,0 +1,34 @@
+"""Ports to listen on, and the addresses of others'."""
+
+import os
+import re
+import socket
+
+from tapeline.errors import UserError
+
+_BACKLOG = 4096
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        return socket.create_server(address, family=family, backlog=_BACKLOG)
+    except (socket.gaierror, UnicodeError) as error:
+        raise UserError(f"cannot listen on {host!r}: {error}") from None
+    except OSError as error:
+        cause = os.strerror(error.errno or 0)
+        raise UserError(f"cannot listen on {host} port {port}: {cause}") from None
+
+
+def url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def parse_addresses(option: str, text: str) -> tuple[str, ...]:
+    for address in (addresses := tuple(text.split(","))):
+        found = re.fullmatch(r"(?:[\w.-]+|\[[0-9a-fA-F:]+\]):([0-9]{1,5})", address)
+        if not found or not 0 < int(found[1]) < 1 << 16:
+            raise UserError(f"{option} is HOST:PORT, or several with commas between: not {text!r}")
+    return addresses
