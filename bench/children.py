@@ -16,7 +16,7 @@ def children(root: Path, *roles: str) -> Iterator[tuple[Plan, dict[str, int]]]:
     establish_identity(DataFolder(root), sandbox=False)
     plan = Plan(
         root=str(root),
-        listener_descriptor=-1,
+        sequencers=(DataFolder(root).link_address,),
         sandbox=False,
         config=Config(),
     )

@@ -31,8 +31,8 @@ from schemas.batches import EventBatch
 from schemas.codes import Flag, OrderType, Side
 from schemas.notes import Deposit, ListMarket, OpenAccount, SetMark, Transfer
 from tapeline.folder import DataFolder
-from tapeline.sequencer_process import tune_collector
 from tapeline.listing import DEFAULT_MARKETS
+from tapeline.sequencer_process import tune_collector
 from tapeline.workers import Workers
 
 SIZE = 100_000

@@ -28,9 +28,9 @@ from flows.live import LiveExchange
 from schemas.codes import Reason
 from schemas.reports import Report
 from sinks.history import History
-from tapeline.sequencer_process import tune_collector
 from tapeline.identity import read_master_key
 from tapeline.plan import Plan
+from tapeline.sequencer_process import tune_collector
 from tapeline.workers import Workers
 
 SIZE = 2_000_000

@@ -50,7 +50,9 @@ async def _run_with_sequencer(plan: Plan) -> None:
         await asyncio.Event().wait()  # Returning would end the gateway.
 
     jobs, stop = exchange.jobs(plan.folder.link_address), _stop_event(exchange.sequencer.close)
-    api = _api(plan, exchange, history, show.mover, index, workers.risk, workers.reconciliation, stop)
+    api = _api(
+        plan, exchange, history, show.mover, index, workers.risk, workers.reconciliation, stop
+    )
     await until_one_ends(api, open_up(), *jobs)
 
 

@@ -43,7 +43,9 @@ class SandboxIndex:
         self._view = exchange.view
         self._indexes: dict[int, _Index] = {}  # By market.
         self._is_wanted = False  # Nothing is refreshed until someone has used futures.
-        exchange.listen((lambda *_: self._indexes.clear()) if is_kept_elsewhere else self._on_events)
+        exchange.listen(
+            (lambda *_: self._indexes.clear()) if is_kept_elsewhere else self._on_events
+        )
 
     def open(self) -> None:
         """Call it as the exchange opens, so that fresh prices go ahead of the first order."""

@@ -10,6 +10,7 @@ from confluent_kafka.admin import AdminClient, NewTopic
 
 from flows.checkpoint import load_view
 from schemas.batches import digest_text
+from tapeline.folder import DataFolder
 from tapeline.identity import read_identity, write_identity
 from tests.brokers import REAL_ADDRESS, free_port, fresh
 from tests.program.load import Load
@@ -92,7 +93,7 @@ def test_a_role_is_refused_with_another_kind_key_or_folder(traded, tmp_path):
     assert "is a sandbox for good" in refusal(*run, tmp_path / "a", *own, *key)
     assert "is not the master key of" in refusal(*run, tmp_path / "a", *own, *key, "--sandbox")
     assert "belongs to another exchange" in refusal(*run, copy, *other, *key)
-    identity = read_identity(folder := type(traded.folder)(copy))
+    identity = read_identity(folder := DataFolder(copy))
     assert identity.first_hash
     identity.first_hash = "0" * 64
     write_identity(folder, identity)
