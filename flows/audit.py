@@ -6,6 +6,7 @@ It keeps no snapshots, because the tables themselves say where to resume.
 """
 
 import logging
+import re
 import time
 from collections.abc import Callable
 from contextlib import closing
@@ -67,7 +68,7 @@ def fill_server(
                 store = RemoteStore(client, commands, server.database)
                 fill_tables(events, store, RemoteProgress(client), follow=True, stop=stop)
         except ClickHouseError as error:
-            if (cause := f"{one_line(str(error)):.400}") != last_cause:
+            if (cause := one_line(re.sub(r"url: \S+", "", str(error)))[:400]) != last_cause:
                 logger.warning("waiting for ClickHouse: %s", last_cause := cause)
             _stand_by(server, stop)
 

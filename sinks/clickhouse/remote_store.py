@@ -5,6 +5,7 @@ All inserts into a table have one query id, and ClickHouse runs one query of an 
 nothing comes between the comparison and the rows. A late, repeated or rival insert is an error.
 """
 
+import logging
 import time
 from contextlib import closing, suppress
 from typing import cast
@@ -27,6 +28,9 @@ _TIMEOUT_S = 30
 _GROUP_INTERVAL_S = 0.1
 _REMINDER_INTERVAL_S = 1
 
+# It warns of each failed request without its cause, which the flow logs once.
+logging.getLogger("clickhouse_connect").setLevel(logging.ERROR)
+
 
 def connect_writer(server: ClickHouseServer) -> Client:
     parts = urlsplit(server.url)
@@ -41,15 +45,19 @@ def connect_writer(server: ClickHouseServer) -> Client:
         connect_timeout=5,
         send_receive_timeout=_TIMEOUT_S,
         autogenerate_session_id=False,
+        autogenerate_query_id=False,
         compress=False,
         settings=WRITER_SETTINGS | {"max_insert_threads": 1, "replace_running_query": 0},
     )
 
 
 def stored_on(server: ClickHouseServer) -> object:
-    """The last batch that any writer has told of, or None if the server does not say."""
+    """A value that changes whenever any writer gets on, or None if the server does not say."""
     with suppress(ClickHouseError), closing(connect_writer(server)) as client:
-        return client.command(f"SELECT max(batch) FROM {server.database}.progress")
+        return client.command(
+            f"SELECT (SELECT max(batch) FROM {server.database}.progress), sum(total_rows)"
+            f" FROM system.tables WHERE database = '{server.database}' AND engine = 'MergeTree'"
+        )
     return None
 
 
@@ -77,7 +85,7 @@ class RemoteStore(Store):
         last = f"(SELECT max(sequence) FROM {table} WHERE sequence >= {after_sequence})"
         statement = (
             f"INSERT INTO {table} ({names}) SELECT * FROM input({format_str(structure)}) WHERE NOT "
-            f"throwIf({last} != {after_sequence}, 'another insert has reached {table} first') "
+            f"throwIf({last} != {after_sequence}, '{table} does not end where it was left') "
             "FORMAT Arrow\n"
         )
         _, data = arrow_buffer(rows.rechunk().to_arrow())

@@ -1,11 +1,15 @@
 import signal
+from contextlib import contextmanager
+from dataclasses import replace
+from uuid import uuid4
 
 import pytest
 
 from tapeline.folder import DataFolder
 from tests.audit.perpetuals import PerpetualTrading
-from tests.audit.processes import Audit
+from tests.audit.processes import Audit, folder_with
 from tests.audit.trading import Trading
+from tests.clickhouse_http import HttpClickHouse
 
 
 @pytest.fixture
@@ -31,10 +35,44 @@ def served(tmp_path_factory):
     """One audit process for the tests that only ask, in a folder too deep for a socket address."""
     trading = Trading(DataFolder(tmp_path_factory.mktemp("served") / ("deep " * 30)))
     trading.trade(30)
+    with _following(trading):
+        yield trading
+
+
+@pytest.fixture(scope="package")
+def http(tmp_path_factory):
+    server = HttpClickHouse(tmp_path_factory.mktemp("http"))
+    yield server
+    server.kill()
+
+
+@pytest.fixture(scope="package")
+def on_server(http, tmp_path_factory):
+    """Makes a folder with a database of its own."""
+    return lambda: folder_with(
+        tmp_path_factory.mktemp("remote"), replace(http.server, database=f"t{uuid4().hex}")
+    )
+
+
+@pytest.fixture(scope="package")
+def served_remotely(on_server):
+    trading = Trading(on_server())
+    trading.trade(30)
+    with _following(trading):
+        yield trading
+
+
+@pytest.fixture(scope="package", params=["served", "served_remotely"])
+def either(request):
+    return request.getfixturevalue(request.param)
+
+
+@contextmanager
+def _following(trading):
     audit = Audit(trading.folder)
     try:
         audit.wait_until_caught_up()
-        yield trading
+        yield
     finally:
         audit.kill()
 
@@ -47,9 +85,5 @@ def perpetuals(tmp_path_factory):
         killed = Audit(trading.folder, group_bytes, die_after_inserts=inserts)
         _, errors = killed.process.communicate()
         assert killed.process.returncode == -signal.SIGKILL, errors
-    audit = Audit(trading.folder)
-    try:
-        audit.wait_until_caught_up()
+    with _following(trading):
         yield trading
-    finally:
-        audit.kill()

@@ -2,38 +2,48 @@
 
 import asyncio
 import json
+import pickle
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from decimal import Decimal
 
 from sinks.clickhouse.protocol import Query, Rows
 from tapeline.compiled import ROOT
-
-_AUDIT = """
-import os, signal, sys
-from pathlib import Path
-from clickhouse_connect.driver import Client
-import flows.audit, sinks.clickhouse.store
-from tapeline.audit_process import run_audit
 from tapeline.folder import DataFolder
 
-root, flows.audit.GROUP_BYTES, inserts_left = Path(sys.argv[1]), *map(int, sys.argv[2:])
-sinks.clickhouse.store._CHECKPOINT_BATCHES = 20
-insert = Client.insert_arrow
+_AUDIT = """
+import os, pickle, signal, sys
+from pathlib import Path
+from sinks.clickhouse.remote_store import RemoteStore, Store
+import flows.audit, sinks.clickhouse.store
+from tapeline.audit_process import run_audit
+from tests.audit.processes import folder_with
 
-def insert_then_die(*arguments):
+root, flows.audit.GROUP_BYTES, inserts_left = Path(sys.argv[1]), *map(int, sys.argv[2:4])
+clickhouse = pickle.loads(bytes.fromhex(sys.argv[4]))
+flows.audit._RETRY_INTERVAL_S = 0.1
+sinks.clickhouse.store._CHECKPOINT_BATCHES = 20
+
+def insert_then_die(insert, *arguments):
     global inserts_left
     insert(*arguments)
     print(flush=True)
     if (inserts_left := inserts_left - 1) == 0:
         os.kill(os.getpid(), signal.SIGKILL)
 
-Client.insert_arrow = insert_then_die
+for kind in (Store, RemoteStore):
+    kind._insert = lambda *arguments, insert=kind._insert: insert_then_die(insert, *arguments)
 stops = []
 signal.signal(signal.SIGTERM, lambda *_: stops.append(True))
-run_audit(DataFolder(root), lambda: bool(stops))
+run_audit(folder_with(root, clickhouse), lambda: bool(stops))
 """
+
+
+def folder_with(root, clickhouse):
+    """A folder whose logs are files, wherever its tables are."""
+    return type("Folder", (DataFolder,), {"clickhouse": clickhouse})(root)
 
 
 class Audit:
@@ -41,7 +51,8 @@ class Audit:
 
     def __init__(self, folder, group_bytes=1 << 20, die_after_inserts=0):
         self.folder = folder
-        self.process = _python("-c", _AUDIT, folder.root, group_bytes, die_after_inserts)
+        where = pickle.dumps(replace(folder.clickhouse)).hex()
+        self.process = _python("-c", _AUDIT, folder.root, group_bytes, die_after_inserts, where)
 
     def wait_until_caught_up(self):
         query = Query("SELECT 1", "CSV", {}, self.folder.events.last_number(), 1)

@@ -136,8 +136,8 @@ def assert_money_matches(trading):
     assert_rows(trading, f"SELECT account, asset, {sums}", rows)
 
 
-def test_tables_match_the_log(served):
-    assert_tables_match_log(served)
+def test_tables_match_the_log(either):
+    assert_tables_match_log(either)
 
 
 def test_candles_summarise_each_minute(served):

@@ -51,8 +51,8 @@ class Trading:
 
     def run(self, batches, with_events=True):
         with (
-            closing(self.folder.commands.writer()) as commands,
             closing(self.folder.events.writer()) as events,
+            closing(self.folder.commands.writer()) as commands,  # Closed, and so published, first.
         ):
             for requests in batches:
                 self.time_us += self.step_us
