@@ -41,8 +41,12 @@ lint: $(SOURCE_READY) $(TOOLS)
 	$(BIN)/mypy --strict --cache-dir .venv/mypy
 	$(BIN)/lint-imports --no-logo
 
+# An exchange lowers its audit's priority, so other tests would starve it. At the lowest, all are
+# equal, and the test of that lowering could not fail: it runs apart.
+PRIORITY_TEST := tests/audit/test_sql.py::test_every_thread_gives_way_to_the_exchange
 suite: build programs bytecode
-	$(BIN)/pytest --numprocesses $(WORKERS)
+	nice -n 19 $(BIN)/pytest --numprocesses $(WORKERS) --deselect $(PRIORITY_TEST)
+	$(BIN)/pytest --quiet $(PRIORITY_TEST)
 
 interpreted: $(SOURCE_READY) $(TOOLS)
 	$(BIN)/pytest --quiet --interpreted tests/engine -p no:cacheprovider
