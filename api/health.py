@@ -70,7 +70,7 @@ class Health:
         @admin_app.get("/status")
         async def show_status(_: AnyOperator) -> Status:
             """It answers even while orders are not taken."""
-            return judged(self._findings())
+            return judged(self._findings(), service.exchange.problem)
 
     async def run(self) -> None:
         REGISTRY.register(self)

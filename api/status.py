@@ -34,8 +34,8 @@ class Status(Findings):
     problems: list[str]
 
 
-def judged(findings: Findings) -> Status:
-    problems = list(_problems(findings))
+def judged(findings: Findings, why_down: str) -> Status:
+    problems = list(_problems(findings, why_down))
     is_down = any(stage.state == "down" for stage in findings.stages)
     return Status(
         state="down" if is_down else "degraded" if problems else "ok",
@@ -56,10 +56,10 @@ def shown_processes(peers: Peers) -> list[ShownProcess]:
     ]
 
 
-def _problems(findings: Findings) -> Iterator[str]:
+def _problems(findings: Findings, why_down: str) -> Iterator[str]:
     for stage in findings.stages:
         if stage.state == "down":
-            yield "orders are not being taken"
+            yield f"orders are not being taken: {why_down}"
         elif stage.state == "behind":
             yield f"{stage.name} is {stage.lag_seconds:.0f} s behind"
     for process in findings.processes:

@@ -5,7 +5,7 @@ import subprocess
 import yaml
 
 from tapeline.compiled import ROOT
-from tests.monitoring.deployed import GRAFANA, PANELS, PROMETHEUS, RULES
+from tests.monitoring.provisioned import GRAFANA, PANELS, PROMETHEUS, RULES
 from tests.programs import program
 
 # A value a minute, in promtool's notation: `5x3` is 5 5 5 5, `0+60x2` is 0 60 120, `_` is no value.

@@ -16,7 +16,7 @@ import yaml
 from websockets.sync.client import connect
 
 from api.allowances import TOKENLESS_CALLS_PER_MINUTE, WRONG_TOKENS_PER_MINUTE
-from tests.monitoring.deployed import PROMETHEUS, QUERIES, RULES
+from tests.monitoring.provisioned import PROMETHEUS, QUERIES, RULES
 from tests.programs import program
 from tests.running import ENVIRONMENT, Running, eventually, tapeline
 
