@@ -79,14 +79,14 @@ def test_a_crash_in_price_with_an_empty_book_during_restarts(tmp_path):
         exchange.set_index(symbol, 100)
         exchange.insure(40)
         long, short = long_and_short(exchange, "BTC", long_usdt=60)
-        os.kill(exchange.pids()["risk"], signal.SIGSTOP)
+        os.kill(risk := exchange.pids()["risk"], signal.SIGSTOP)
         exchange.set_index(symbol, 50)
         assert exchange.positions(long.account)[0]["equity"] == "-440.5"
 
         # The nomination is logged while the core cannot carry it out, and then all three die.
         batch = exchange.folder.commands.last_number()
         os.kill(exchange.pids()["core"], signal.SIGSTOP)
-        exchange.kill("risk")
+        os.kill(risk, signal.SIGCONT)  # A restart could outlast the patience for a silent core.
         eventually(lambda: exchange.has_logged("Liquidate", batch))
         for role in ("gateway", "risk", "core"):
             exchange.kill(role)
