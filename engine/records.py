@@ -35,6 +35,9 @@ class SavedBook(Struct):
     sizes_lots: dict[int, int]  # Each account's position.
     orders: bytes  # RestingOrder rows, each level's in queue order.
     conditions: dict[int, Conditions]  # By order id.
+    at_venue: dict[int, int | None]
+    routed_lots: dict[int, int]
+    quoted_lots: list[dict[int, int]]
 
 
 class SavedLane(Struct):

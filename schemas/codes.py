@@ -57,6 +57,7 @@ class Flag:
     PARKED: Final = 64  # A stop that has fired, and waits for admission to check its margin.
     LIQUIDATION: Final = 128
     DELEVERAGE: Final = 256  # On both orders of a trade outside the book, and on the trade.
+    DEALER: Final = 512  # On every order and trade of a dealer market.
 
 
 class Phase:
@@ -108,6 +109,8 @@ class Purpose:
     LIQUIDATION_FEE: Final = 8
     INSURANCE: Final = 9  # The fund makes good a deficit.
     BAD_DEBT: Final = 10  # The part of a deficit that the fund could not.
+    SPREAD: Final = 11
+    RESERVE: Final = 12  # The reserve's share of the house's profit.
 
 
 class Wallet:
@@ -136,6 +139,23 @@ class House:
     SETTLEMENT: Final = -3  # The other side of profit and funding, with a wallet for each market.
     INSURANCE: Final = -4
     BAD_DEBT: Final = -5  # Minus the deficits that nobody has paid.
+
+    # The dealer desk's. These three have positions, and they and the next five a wallet a market.
+    DESK: Final = -6  # Faces internal positions.
+    ROUTED: Final = (
+        -7
+    )  # Faces routed positions, and takes the trading account's fills at the venue.
+    HEDGE: Final = -8
+    TRADING_VENUE: Final = -9  # The venue, as the other side of each of those two accounts.
+    HEDGE_VENUE: Final = -10
+    SPREAD: Final = -11
+    DESK_FUNDING: Final = -12
+    DESK_FEES: Final = -13  # Users' fees, less the venue's.
+    RESERVE: Final = -14
+    DESK_PROFIT: Final = -15  # Minus the profit that has been set aside in the reserve.
+
+
+VENUE_OF: Final = {House.ROUTED: House.TRADING_VENUE, House.HEDGE: House.HEDGE_VENUE}
 
 
 class Reason:
@@ -206,6 +226,20 @@ class Reason:
     NO_POSITION: Final = 69
     NOT_AT_RISK: Final = 70
     UNBACKED: Final = 71  # Bad debt has left the futures wallets with less than this in all.
+
+    # From the dealer desk. Some say why an order was routed, and refuse it only if it cannot be.
+    STALE_QUOTE: Final = 80
+    AT_VENUE: Final = 81  # The order is there, or its position is.
+    VENUE_FAILED: Final = 82
+    VENUE_BUSY: Final = 83
+    VENUE_MARGIN_LOW: Final = 84
+    VENUE_ONLY: Final = 85
+    LARGE_ORDER: Final = 86
+    EXPOSURE_LIMIT: Final = 87  # From here on, the house's own limits.
+    HOURLY_LIMIT: Final = 88
+    DAILY_LIMIT: Final = 89
+    LOSS_LIMIT: Final = 90
+    RESERVE_LOW: Final = 91
 
     # From the sequencer. These are the only answers that are not in the log.
     NOT_READY: Final = 100

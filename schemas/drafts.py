@@ -7,6 +7,7 @@ from mypy_extensions import i64
 
 from schemas.batches import CommandBatch
 from schemas.codes import Action
+from schemas.desk_notes import Deal, Quote, VenueDone, VenueOrder
 from schemas.note_codec import write_note
 from schemas.notes import ConfigureMarket, ListMarket, Note, SetMark
 from schemas.rows import write_command
@@ -53,4 +54,6 @@ class Draft:
 def _market_that_must_see(note: Note) -> int:
     if isinstance(note, ListMarket):
         return note.market.id
-    return note.market if isinstance(note, ConfigureMarket | SetMark) else 0
+    if isinstance(note, ConfigureMarket | SetMark | Quote | Deal | VenueOrder | VenueDone):
+        return note.market
+    return 0

@@ -141,6 +141,7 @@ class PositionUpdate(Layout):
     buy_lots: I64
     sell_lots: I64
     reserved_units: I64  # What those orders hold for fees and for their loss against the mark.
+    routed_lots: I64  # In a dealer market, the part of its size that was opened at the venue.
     account: I32
     market: U16
     leverage: U8

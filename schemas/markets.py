@@ -27,6 +27,9 @@ class Market:
         self.phase: i64 = spec.phase
         rules = spec.rules
         self.is_perpetual: bool = rules.perpetual is not None
+        self.is_dealer: bool = rules.dealer is not None
+        self.spread_ppm: int = 0 if rules.dealer is None else rules.dealer.spread_ppm
+        self.venue_min_units: int = 0 if rules.dealer is None else rules.dealer.venue_min_units
         self.min_notional_units: i64 = rules.min_notional_units
         self.max_notional_units: i64 = rules.max_notional_units or MAX_UNITS - 1
         self.max_open_orders: i64 = rules.max_open_orders or MAX_UNITS
@@ -36,9 +39,8 @@ class Market:
         self._maker_fees_ppm: Final = [tier.maker_ppm for tier in rules.fees]
         self._taker_fees_ppm: Final = [tier.taker_ppm for tier in rules.fees]
         self.max_fee_ppm: i64 = max(self._maker_fees_ppm + self._taker_fees_ppm)
-        self.max_lots: i64 = min(
-            (MAX_UNITS - 1) // spec.lot_units, rules.max_quantity_lots or MAX_UNITS
-        )
+        self.lot_limit: i64 = (MAX_UNITS - 1) // spec.lot_units
+        self.max_lots: i64 = min(self.lot_limit, rules.max_quantity_lots or MAX_UNITS)
         self.max_tick_lots: i64 = self.max_notional_units // self.tick_lot_units
         self.max_price_ticks: i64 = (MAX_UNITS - 1) // spec.tick_units
 

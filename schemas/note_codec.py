@@ -6,13 +6,13 @@ from librt.strings import BytesWriter, read_i32_le, read_i64_le, write_i32_le, w
 from msgspec import DecodeError, msgpack
 from mypy_extensions import i64
 
-from schemas import notes
+from schemas import all_notes
 from schemas.batches import UnknownFormatError
 from schemas.notes import Note
 
 _HEADER_BYTES: Final = 12
 _ENCODER: Final = msgpack.Encoder()
-_DECODER: Final = msgpack.Decoder(notes.AnyNote)
+_DECODER: Final = msgpack.Decoder(all_notes.AnyNote)
 
 
 def write_note(out: BytesWriter, sequence: i64, note: Note) -> i64:

@@ -157,6 +157,7 @@ class SetMark(Operation, frozen=True):
     premium_sum: int = 0  # Of each premium in 10^-8 times its milliseconds, since the last funding.
     premium_ms: int = 0
     next_funding_us: int = 0
+    venue_rate_e8: int | None = None  # A dealer market's feed gives the venue's funding rate too.
 
 
 class SettleFunding(Note, frozen=True):
@@ -277,7 +278,7 @@ class Refusal(Note, frozen=True):
     operator: str = ""
 
 
-AnyNote = (
+CoreNote = (
     Conditions
     | CancelAll
     | SetCancelTimer

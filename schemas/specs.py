@@ -17,6 +17,7 @@ MAX_LEVERAGE = 125
 MAX_POSITION_UNITS = 1 << 56  # Leaves room in 64 bits for the price to move.
 PERPETUAL_SUFFIX = "-PERP"
 HOUR_US = 3_600_000_000
+DAY_US = 24 * HOUR_US
 
 
 class Asset(Struct, frozen=True, forbid_unknown_fields=True):
@@ -77,8 +78,20 @@ class PerpetualRules(Struct, frozen=True, forbid_unknown_fields=True):
             if not 0 <= getattr(self, name) <= MILLION // 10:
                 raise ValueError(f"{name.removesuffix('_ppm')} must be from 0 to 10%")
         for name in ("funding_interval_us", "basis_window_us", "index_lasts_us"):
-            if not 1_000_000 <= getattr(self, name) <= 24 * HOUR_US:
+            if not 1_000_000 <= getattr(self, name) <= DAY_US:
                 raise ValueError(f"{name.removesuffix('_us')} must be from 1 second to 24 hours")
+
+
+class DealerRules(Struct, frozen=True, forbid_unknown_fields=True):
+    coin: str  # The market's name at the venue, which has the same lot.
+    venue_min_units: int  # The smallest order that the desk sends there.
+    spread_ppm: int = 200  # On each side.
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch("[A-Za-z0-9]{1,20}", self.coin):
+            raise ValueError(f"{self.coin!r}: a coin's name is 1 to 20 letters or digits")
+        if not (0 <= self.spread_ppm <= MILLION // 100 and 0 < self.venue_min_units < MAX_UNITS):
+            raise ValueError("a spread is from 0 to 1%, and the venue's minimum order above 0")
 
 
 class MarketRules(Struct, frozen=True, forbid_unknown_fields=True):
@@ -96,6 +109,7 @@ class MarketRules(Struct, frozen=True, forbid_unknown_fields=True):
     market_protection_ppm: int = 0
     # With these the market is a perpetual, for good. Its band is around the mark, and never widens.
     perpetual: PerpetualRules | None = None
+    dealer: DealerRules | None = None  # With these too, every order faces the house, for good.
 
     def __post_init__(self) -> None:
         if not 0 < len(self.fees) <= MAX_FEE_TIERS:
@@ -105,7 +119,7 @@ class MarketRules(Struct, frozen=True, forbid_unknown_fields=True):
             < 0
         ):
             raise ValueError("a maker rebate is paid from the taker's fee, and cannot be more")
-        for name in self.__struct_fields__[1:-1]:
+        for name in self.__struct_fields__[1:-2]:
             if not 0 <= getattr(self, name) < MAX_UNITS:
                 raise ValueError(f"{name} is out of range")
         if 0 < self.max_notional_units < self.min_notional_units:
@@ -114,6 +128,8 @@ class MarketRules(Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError("a band or protection is at most 100%, and a band must widen in time")
         if self.perpetual is not None and not 0 < self.band_ppm <= MILLION // 2:
             raise ValueError("a perpetual needs a price band, of 50% at most")
+        if self.dealer is not None and self.perpetual is None:
+            raise ValueError("only a perpetual can be a dealer market")
 
 
 class MarketSpec(Struct, frozen=True, forbid_unknown_fields=True):

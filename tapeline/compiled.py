@@ -4,8 +4,8 @@ from hashlib import sha256
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-# Class declarations that msgspec or the row generator reads at run time. They hold no hot code.
-_DECLARATIONS = {"__init__", "batches", "layout", "layouts", "notes", "records", "reports", "specs"}
+# These and the notes are declarations, which msgspec or the row generator reads at run time.
+_DECLARATIONS = {"__init__", "batches", "layout", "layouts", "records", "reports", "specs"}
 
 
 def _core_sources() -> list[Path]:
@@ -14,7 +14,8 @@ def _core_sources() -> list[Path]:
 
 
 def compiled_sources() -> list[str]:
-    return [str(path) for path in _core_sources() if path.stem not in _DECLARATIONS]
+    sources = [path for path in _core_sources() if not path.stem.endswith("notes")]
+    return [str(path) for path in sources if path.stem not in _DECLARATIONS]
 
 
 def source_fingerprint() -> str:

@@ -8,6 +8,7 @@ from mypy_extensions import i32, i64, mypyc_attr
 
 from engine.admission.order_state import Fill, OrderState
 from engine.table import Table
+from schemas.codes import Flag
 from schemas.rows import OrderEventCursor
 
 CLIENT_ID_KEPT_US: Final = 24 * 3600 * 1_000_000
@@ -72,7 +73,8 @@ class AccountOrders:
 
     def _update_receipt(self, order: OrderState) -> None:
         receipt = self.open_receipts[order.client_id]
-        if receipt.order.sequence == order.sequence:
+        is_dealt_at_once = order.flags & Flag.DEALER != 0 and order.time_us == order.placed_us
+        if receipt.order.sequence == order.sequence or is_dealt_at_once:
             receipt.order = order
             if order.fill is not None:
                 receipt.fills = receipt.fills or []

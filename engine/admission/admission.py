@@ -10,6 +10,8 @@ from typing import Final, final
 
 from mypy_extensions import i64
 
+from engine.admission.dealing import Dealing
+from engine.admission.desk_operations import DeskOperations
 from engine.admission.funds import AllFunds
 from engine.admission.liquidation import Liquidations
 from engine.admission.note_checks import objection_to_note
@@ -23,7 +25,7 @@ from engine.admission.schedule import Schedule
 from engine.admission.trader import Trader, Traders
 from engine.admission.view import View
 from schemas.batches import CommandBatch
-from schemas.codes import Action, Phase, Reason
+from schemas.codes import Action, Flag, Phase, Reason
 from schemas.markets import Market
 from schemas.notes import (
     AdjustMargin,
@@ -54,12 +56,18 @@ class Admission:
         self._outbox: Final = Outbox(view, term)
         self._schedule: Final = Schedule(view)
         self._funds: Final = AllFunds(view.balances)
-        self._placing: Final = Placing(view, self._outbox, self._schedule, self._funds)
+        self._dealing: Final = Dealing(view, self._registry, self._traders, self._outbox)
+        self._desk: Final = DeskOperations(
+            view, self._registry, self._traders, self._outbox, self._dealing
+        )
+        self._placing: Final = Placing(
+            view, self._outbox, self._schedule, self._funds, self._dealing
+        )
         self._operations: Final = Operations(
             view, self._registry, self._traders, self._outbox, self._schedule
         )
         self._liquidations: Final = Liquidations(
-            view, self._registry, self._traders, self._outbox, self._operations
+            view, self._registry, self._traders, self._outbox, self._operations, self._dealing
         )
         self._blocked: list[Trader] = []
 
@@ -69,8 +77,8 @@ class Admission:
 
     def has_work(self, now_us: int) -> bool:
         """Whether a batch is wanted even with an empty inbox."""
-        is_liquidating = len(self._registry.liquidations) > 0
-        return len(self._blocked) > 0 or is_liquidating or self._schedule.is_due(now_us)
+        count = len(self._blocked) + len(self._registry.liquidations)
+        return count + len(self._dealing.waiting.due) > 0 or self._schedule.is_due(now_us)
 
     def admit(self, inbox: deque[Request], now_us: i64) -> CommandBatch:
         """Make the next batch: what is due, liquidations, what waited, then the inbox, as fits."""
@@ -79,6 +87,7 @@ class Admission:
             self._take_due(self._schedule.pop())
         while self._has_room() and self._liquidations.advance():
             pass
+        self._dealing.work(self._max_batch_commands)
         self._blocked = [trader for trader in self._blocked if not self._retry_waiting(trader)]
         for _ in range(len(inbox)):
             if not self._has_room():
@@ -94,6 +103,8 @@ class Admission:
         for order in changes:
             if order.conditions is not None:
                 self._schedule.follow_order(order)
+            if order.flags & Flag.DEALER:
+                self._dealing.waiting.follow(order)
         requests = self._outbox.answer(changes, self._view.last_sequence)
         for sequence, reason in self._view.declined.items():
             requests[sequence - int(self._view.last_sequence) - 1].reason = reason
@@ -125,7 +136,7 @@ class Admission:
         if note is not None and request.account == 0:
             if isinstance(note, Liquidate):
                 self._liquidations.nominate(request, note.account)
-            else:
+            elif not self._desk.take(request, note):
                 self._operations.carry_out(request)
             return
         trader = self._traders.get(request.account)

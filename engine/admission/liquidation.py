@@ -10,6 +10,7 @@ from typing import Final, final
 
 from msgspec.structs import replace
 
+from engine.admission.dealing import Dealing
 from engine.admission.deleveraging import Deleveraging, forced_order
 from engine.admission.operations import Operations
 from engine.admission.outbox import Outbox
@@ -33,12 +34,14 @@ class Liquidations:
         traders: Traders,
         outbox: Outbox,
         operations: Operations,
+        dealing: Dealing,
     ) -> None:
         self._view: Final = view
         self._registry: Final = registry
         self._traders: Final = traders
         self._outbox: Final = outbox
         self._operations: Final = operations
+        self._dealing: Final = dealing
         self._deleveraging: Final = Deleveraging(view, outbox)
         # Accounts, each with the command that must be in view before its next step.
         self.under_way: Final = deque([(account, 0) for account in registry.liquidations])
@@ -89,7 +92,8 @@ class Liquidations:
             self._log(Liquidate(last.account, last.asset, last.market, Step.DONE))
             return True
         position, step, lots = _next_step(cover, last)
-        allowance_units = last.allowance_units
+        is_dealt, allowance_units = position.contract.market.is_dealer, last.allowance_units
+        step = min(step, Step.CLOSE_ALL) if is_dealt else step
         if step >= Step.INSURANCE:
             allowance_units = self._allowance_units(cover, last)
             if allowance_units < 0:
@@ -111,7 +115,9 @@ class Liquidations:
         if step == Step.DELEVERAGE:
             self._deleveraging.close(position, limit_ticks)
         else:
-            self._outbox.write_new(forced_order(position, lots, limit_ticks))
+            self._outbox.write_new(forced := forced_order(position, lots, limit_ticks))
+            if is_dealt:
+                self._dealing.close(forced, position)
         self.under_way.append((last.account, self._outbox.draft.last_sequence))
         return True
 

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from engine.admission.registry import Registry
 from schemas.amounts import MAX_UNITS
 from schemas.codes import Phase, Reason
+from schemas.desk_notes import FundReserve
 from schemas.markets import Catalog
 from schemas.notes import (
     MAX_ALERT_LENGTH,
@@ -32,7 +33,7 @@ from schemas.notes import (
     SwitchWithdrawals,
     Transfer,
 )
-from schemas.specs import MAX_FEE_TIERS, MAX_ID, MAX_LEVERAGE, Asset, MarketSpec
+from schemas.specs import MAX_FEE_TIERS, MAX_ID, MAX_LEVERAGE, Asset, MarketRules, MarketSpec
 
 MAX_COUNTDOWN_US: Final = 24 * 3600 * 1_000_000
 
@@ -40,14 +41,16 @@ MAX_COUNTDOWN_US: Final = 24 * 3600 * 1_000_000
 def objection_to_note(note: Note, registry: Registry) -> int:
     catalog = registry.catalog
     if isinstance(note, ListMarket):
-        return _objection_to_market(note.market, catalog)
+        return _objection_to_market(note.market, catalog) or _objection_to_dealer(
+            note.market, catalog
+        )
     if isinstance(note, ConfigureMarket):
         if note.market not in catalog.markets:
             return Reason.UNKNOWN_MARKET
-        is_perpetual = catalog.markets[note.market].is_perpetual
-        if note.rules is not None and (note.rules.perpetual is not None) != is_perpetual:
+        market = catalog.markets[note.market]
+        if note.rules is not None and _kind(note.rules) != _kind(market.spec.rules):
             return Reason.BAD_TERMS
-        return _objection_to_phase(note.phase or 0, is_perpetual)
+        return _objection_to_phase(note.phase or 0, market.is_perpetual)
     if isinstance(note, SetMark):
         if not _is_perpetual(note.market, catalog):
             return Reason.UNKNOWN_MARKET
@@ -56,6 +59,11 @@ def objection_to_note(note: Note, registry: Registry) -> int:
     if isinstance(note, Transfer | FundInsurance | AdjustMargin | ConfigurePosition | MarginCall):
         if note.account not in registry.accounts:
             return Reason.UNKNOWN_ACCOUNT
+        if (
+            isinstance(note, FundReserve)
+            and catalog.assets.get(note.asset, 0) != registry.desk.asset
+        ):
+            return Reason.UNKNOWN_ASSET
         return _objection_to_collateral(note, catalog)
     if isinstance(note, Alert):
         return _objection_to_alert(note, registry)
@@ -127,6 +135,20 @@ def _objection_to_market(spec: MarketSpec, catalog: Catalog) -> int:
         if catalog.assets_by_name.get(asset.name, asset).scale != asset.scale:
             return Reason.ASSET_SCALE_DIFFERS
     return _objection_to_phase(spec.phase, spec.rules.perpetual is not None)
+
+
+def _objection_to_dealer(spec: MarketSpec, catalog: Catalog) -> int:
+    """The desk has one settlement asset, and one market for each of the venue's coins."""
+    for other in catalog.specs():
+        if spec.rules.dealer is not None and other.rules.dealer is not None:
+            is_same_coin = spec.rules.dealer.coin == other.rules.dealer.coin
+            if is_same_coin or spec.quote.name != other.quote.name:
+                return Reason.BAD_TERMS
+    return Reason.NONE
+
+
+def _kind(rules: MarketRules) -> tuple[bool, str]:
+    return rules.perpetual is not None, "" if rules.dealer is None else rules.dealer.coin
 
 
 def _objection_to_alert(alert: Alert, registry: Registry) -> int:

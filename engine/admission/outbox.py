@@ -101,5 +101,7 @@ class Outbox:
             index = order.sequence - first_sequence
             # A pair is carried out at its second command, and answered through its first.
             is_second_leg = index > 0 and requests[index - 1].other_leg is requests[index]
-            requests[index - 1 if is_second_leg else index].record(order)
+            request = requests[index - 1 if is_second_leg else index]
+            principal = request.principal
+            (request if principal is None else principal).record(order)
         return requests

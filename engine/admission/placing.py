@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from mypy_extensions import i64
 
 from engine.admission.account_orders import Receipt
+from engine.admission.dealing import Dealing
 from engine.admission.funds import AllFunds
 from engine.admission.holds import size_hold
 from engine.admission.margining import Margining
@@ -24,7 +25,10 @@ _NO_CONDITIONS: Final = Conditions()
 
 @final
 class Placing:
-    def __init__(self, view: View, outbox: Outbox, schedule: Schedule, funds: AllFunds) -> None:
+    def __init__(
+        self, view: View, outbox: Outbox, schedule: Schedule, funds: AllFunds, dealing: Dealing
+    ) -> None:
+        self._dealing: Final = dealing
         self._view: Final = view
         self._outbox: Final = outbox
         self._schedule: Final = schedule
@@ -67,6 +71,8 @@ class Placing:
             return Reason.TOO_MANY_ORDERS
         if market.is_perpetual:
             is_stop = request.conditions is not None and request.conditions.trigger != 0
+            if market.is_dealer and not is_stop:
+                return self._try_deal(trader, request, market)
             objection = (
                 Reason.NONE if is_stop else self._try_margin(trader, request, request.quantity_lots)
             )
@@ -91,7 +97,7 @@ class Placing:
         request.flags = order.flags & Flag.REDUCE_ONLY
         if not is_move:
             request.price_ticks, request.quantity_lots = order.price_ticks, order.quantity_lots
-        elif objection := objection_to_terms(request, market, self._outbox.draft.time_us):
+        elif objection := self._objection_to_move(request, market):
             return objection
         # A request in flight may shrink the order, and the view would then free its margin.
         is_counted = is_move and self._is_settled(trader)
@@ -99,6 +105,23 @@ class Placing:
         objection = self._try_margin(trader, request, added_lots)
         if not objection:
             self._outbox.write(request)
+        return objection
+
+    def _objection_to_move(self, request: Request, market: Market) -> i64:
+        objection = objection_to_terms(request, market, self._outbox.draft.time_us)
+        return objection or self._dealing.objection_to_price(request, market)
+
+    def _try_deal(self, trader: Trader, request: Request, market: Market) -> i64:
+        """Its route depends on its account's exact position."""
+        if not self._is_settled(trader):
+            return Reason.INSUFFICIENT_MARGIN  # Never the answer.
+        if market.id not in self._view.futures.contracts:
+            return Reason.UNKNOWN_MARKET
+        objection: i64 = self._dealing.objection_to_order(request, market)
+        objection = objection or self._try_margin(trader, request, request.quantity_lots)
+        if not objection:
+            self._send(trader, request)
+            self._dealing.deal(request, request.quantity_lots)
         return objection
 
     def _try_margin(self, trader: Trader, request: Request, added_lots: int) -> i64:

@@ -4,6 +4,7 @@ from typing import Final, final
 
 from mypy_extensions import i64
 
+from engine.desk.state import Desk
 from schemas.codes import Reason, Step
 from schemas.markets import Catalog
 from schemas.notes import (
@@ -60,9 +61,11 @@ class Registry:
         self.liquidations: Final[dict[int, Liquidate]] = {}  # The last step of each, by account.
         self.alerts: Final[dict[tuple[str, str], Alert]] = {}  # By kind and key, oldest first.
         self.withdrawals = SwitchWithdrawals(paused=False)
+        self.desk: Final = Desk()
 
     def apply(self, note: Note) -> None:
         self.catalog.apply(note)
+        self.desk.apply(note)
         if isinstance(note, OpenAccount):
             self.accounts[note.account] = Account(note)
         elif isinstance(note, ConfigureAccount):
@@ -141,4 +144,5 @@ class Registry:
             *self.liquidations.values(),
             *self.alerts.values(),
             self.withdrawals,
+            *self.desk.as_notes(),
         ]

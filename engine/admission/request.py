@@ -52,6 +52,7 @@ class Request:
         self.position: Position | None = None
         self.sent_lots = 0
         self.is_in_flight = False
+        self.principal: Request | None = None  # The request that this one's events answer.
         self.cause: i64 = Reason.NONE  # Why the exchange itself cancels an order.
 
         # The answer.

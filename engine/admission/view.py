@@ -130,6 +130,8 @@ class View:
                     self.orders[event.account].add(order)
             else:
                 fill = self._next_fill(trade, event.side) if change == Change.FILLED else None
+                if event.account < 0:  # The house's side of a deal.
+                    continue
                 order = self.orders[event.account].advance(event, fill)
             changes.append(order)
         return changes

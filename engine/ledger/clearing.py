@@ -11,6 +11,7 @@ from engine.risk.futures import Futures
 from engine.risk.position import Position
 from schemas.amounts import E8, divide_up, share_rounded_down, share_rounded_up
 from schemas.codes import Flag, House, Purpose, Side, Wallet
+from schemas.markets import Market
 from schemas.notes import BadDebt, SettleFunding
 from schemas.rows import MatchCursor, OrderEventCursor
 
@@ -42,24 +43,15 @@ class Clearing:
         seller_held_units: i64,
     ) -> None:
         """A liquidation pays its own fee in place of the taker's, so it funds no rebate."""
-        market = buyer.contract.market
-        taker_buys, is_forced = match.taker_side == Side.BUY, match.flags & Flag.LIQUIDATION != 0
+        market, taker_buys = buyer.contract.market, match.taker_side == Side.BUY
         taker, maker = (buyer, seller) if taker_buys else (seller, buyer)
         notional_units = market.notional_units(match.price_ticks, match.quantity_lots)
-        taker_ppm = self._fee_tiers.rate_ppm(market, taker.account, False)
         maker_ppm = self._fee_tiers.rate_ppm(market, maker.account, True)
-        if is_forced:
-            taker_ppm = buyer.contract.rules.liquidation_fee_ppm
+        if match.flags & Flag.LIQUIDATION:
             maker_ppm = 0 if match.flags & Flag.DELEVERAGE else max(maker_ppm, 0)
         journal.open_entry(market.id, match.trade_id)
-        taker_fee, taker_profit = self._fill(
-            journal,
-            match,
-            taker,
-            taker_buys,
-            share_rounded_up(notional_units, taker_ppm),
-            buyer_held_units if taker_buys else seller_held_units,
-            is_forced,
+        taker_fee, taker_profit = self.fill_taker(
+            journal, match, taker, buyer_held_units if taker_buys else seller_held_units
         )
         maker_fee, maker_profit = self._fill(
             journal,
@@ -75,8 +67,19 @@ class Clearing:
         else:
             journal.trade(match, maker_fee, taker_fee, maker_profit, taker_profit)
 
+    def fill_taker(
+        self, journal: Journal, match: MatchCursor, taker: Position, held_units: i64
+    ) -> tuple[int, int]:
+        contract, is_forced = taker.contract, match.flags & Flag.LIQUIDATION != 0
+        rate_ppm = self._fee_tiers.rate_ppm(contract.market, taker.account, False)
+        if is_forced:
+            rate_ppm = contract.rules.liquidation_fee_ppm
+        notional_units = contract.market.notional_units(match.price_ticks, match.quantity_lots)
+        fee_units, buys = share_rounded_up(notional_units, rate_ppm), match.taker_side == Side.BUY
+        return self._fill(journal, match, taker, buys, fee_units, held_units, is_forced)
+
     def pay_funding(self, journal: Journal, funding: SettleFunding) -> None:
-        """Each payment rounds against its account, and the insurance fund gets the difference."""
+        """Each payment rounds against its account, and insurance or the desk gets the rest."""
         contract = self._futures.contracts[funding.market]
         asset, rate_e8 = contract.market.quote_id, funding.rate_e8
         settlement = self._settlement(asset, funding.market)
@@ -92,9 +95,8 @@ class Clearing:
                 journal.post(purse, settlement, units, Purpose.FUNDING)
                 journal.publish(purse)
                 surplus_units += units
-        journal.move(
-            settlement, self._house(House.INSURANCE, asset), surplus_units, Purpose.FUNDING
-        )
+        receiver = self._receiver(contract.market, House.INSURANCE, House.DESK_FUNDING)
+        journal.move(settlement, receiver, surplus_units, Purpose.FUNDING)
 
     def _fill(
         self,
@@ -114,7 +116,7 @@ class Clearing:
         if closed_lots:
             size_lots, margin_units = abs(position.size_lots), int(position.margin.available_units)
             kept_units = divide_up(margin_units * (size_lots - closed_lots), size_lots)
-            profit_units = self._realise(journal, position, price_ticks, closed_lots)
+            profit_units = self.realise(journal, position, price_ticks, closed_lots)
             if position.is_isolated and held_units:
                 # A race can take it past bankruptcy. The order then pays that from its hold.
                 side = Side.BUY if buys else Side.SELL
@@ -138,7 +140,7 @@ class Clearing:
         position.write(journal.positions, journal.sequence, journal.time_us)
         return closing_fee_units + opening_fee_units, profit_units
 
-    def _realise(self, journal: Journal, position: Position, price_ticks: i64, lots: int) -> int:
+    def realise(self, journal: Journal, position: Position, price_ticks: i64, lots: int) -> int:
         market, sign = position.contract.market, 1 if position.size_lots > 0 else -1
         cost_units = divide_up(position.cost_units * lots, abs(position.size_lots))
         profit_units = sign * int(market.notional_units(price_ticks, lots)) - cost_units
@@ -176,7 +178,8 @@ class Clearing:
             )
         else:
             purpose = Purpose.FEE if fee_units > 0 else Purpose.REBATE
-            journal.move(purse, self._house(House.FEES, purse.asset), fee_units, purpose)
+            fees = self._receiver(position.contract.market, House.FEES, House.DESK_FEES)
+            journal.move(purse, fees, fee_units, purpose)
         return fee_units
 
     def _add_margin(self, journal: Journal, position: Position, wanted_units: int) -> None:
@@ -223,6 +226,11 @@ class Clearing:
 
     def _settlement(self, asset: i64, market: i64) -> Balance:
         return self._balances.open(House.SETTLEMENT, asset, Wallet.ISOLATED, market)
+
+    def _receiver(self, market: Market, account: i64, desk_account: i64) -> Balance:
+        if market.is_dealer:
+            return self._balances.open(desk_account, market.quote_id, Wallet.ISOLATED, market.id)
+        return self._house(account, market.quote_id)
 
     def _house(self, account: i64, asset: i64) -> Balance:
         return self._balances.open(account, asset, Wallet.FUTURES)

@@ -7,6 +7,7 @@ from engine.ledger.journal import Journal
 from engine.risk.futures import Futures
 from engine.risk.margin import Portfolio
 from schemas.codes import House, Purpose, Reason, Wallet
+from schemas.desk_notes import FundReserve
 from schemas.notes import AdjustMargin, ConfigurePosition, Declined, FundInsurance, Note, Transfer
 
 
@@ -21,7 +22,8 @@ class Collateral:
     def apply(self, journal: Journal, note: Note) -> None:
         objection = Reason.NONE
         if isinstance(note, FundInsurance):
-            fund = self._balances.open(House.INSURANCE, note.asset, Wallet.FUTURES)
+            house = House.RESERVE if isinstance(note, FundReserve) else House.INSURANCE
+            fund = self._balances.open(house, note.asset, Wallet.FUTURES)
             self._from_spot(journal, note.account, fund, note.amount_units)
         elif isinstance(note, Transfer):
             objection = self._transfer(journal, note)

@@ -7,6 +7,7 @@ from mypy_extensions import i64
 from engine.ledger.balances import Balance, Balances
 from engine.ledger.clearing import Clearing
 from engine.ledger.collateral import Collateral
+from engine.ledger.desk import DeskLedger
 from engine.ledger.fees import FeeTiers
 from engine.ledger.journal import Journal, TotalTooLargeError
 from engine.records import SavedLedger
@@ -30,6 +31,7 @@ class Ledger:
         self._fee_tiers: Final = FeeTiers()
         self._clearing: Final = Clearing(self.futures, self.balances, self._fee_tiers)
         self._collateral: Final = Collateral(self.futures, self.balances)
+        self._desk: Final = DeskLedger(self.futures, self.balances, self._clearing)
         self._funds_as_needed = False
         if saved is not None:
             self._restore(saved)
@@ -91,9 +93,14 @@ class Ledger:
             buyer_held_units = -event.hold_change_units
             event.advance()
             seller = self._clearing.follow_order(event)
-            self._clearing.post_trade(
-                journal, match, position, seller, buyer_held_units, -event.hold_change_units
-            )
+            if not match.flags & Flag.DEALER:
+                self._clearing.post_trade(
+                    journal, match, position, seller, buyer_held_units, -event.hold_change_units
+                )
+            elif match.taker_side == Side.BUY:
+                self._desk.post_deal(journal, match, position, seller, buyer_held_units)
+            else:
+                self._desk.post_deal(journal, match, seller, position, -event.hold_change_units)
         elif event.open_change_lots or event.hold_change_units:
             position.write(journal.positions, journal.sequence, journal.time_us)
 
@@ -101,6 +108,7 @@ class Ledger:
         self.catalog.apply(note)
         self.futures.apply(note)
         self._collateral.apply(self._journal, note)
+        self._desk.apply(self._journal, note)
         if isinstance(note, ConfigureAccount) and note.fee_tier is not None:
             self._fee_tiers.by_account[note.account] = note.fee_tier
         elif isinstance(note, SettleFunding):

@@ -15,6 +15,9 @@ from schemas.amounts import divide_up
 from schemas.codes import Change, Reason, Side
 from schemas.markets import Market
 
+# For any other, the order ran out of time or failed a check, and is said to have expired.
+_CANCEL_REASONS: Final = frozenset([Reason.CANCEL_TIMER, Reason.BY_OPERATOR, Reason.LIQUIDATING])
+
 
 @final
 class Book(Entry):
@@ -35,6 +38,12 @@ class Book(Entry):
         self.last_update_id: i64 = 0
         self.last_price_ticks: i64 = 0
         self.last_trade_us: i64 = 0
+        # A dealer market's.
+        self.waiting: Final[dict[int, Order]] = {}
+        # Those of them that are at the venue, each with the reason of any cancel that came since.
+        self.at_venue: Final[dict[int, int | None]] = {}
+        self.routed_lots: Final[dict[int, int]] = {}  # By account.
+        self.quoted_lots: list[dict[int, int]] = [{}, {}]  # By side and price.
 
     def __del__(self) -> None:
         # The garbage collector cannot see the links between orders.
@@ -57,6 +66,12 @@ class Book(Entry):
             self.holders.watch(order)
         return self.ladder(order.side).add(order)
 
+    def wait(self, order: Order) -> None:
+        self.orders.add(order)
+        self.waiting[order.order_id] = order
+        if order.is_reduce_only:
+            self.holders.watch(order)
+
     def lift(self, order: Order) -> Level | None:
         """Take an order out, and return the level that it leaves, which is not yet published."""
         self.orders.pop(order.order_id)
@@ -64,10 +79,12 @@ class Book(Entry):
         if level is None:
             self.stops_for(order).discard(order)
             self.parked.pop(order.order_id, None)
+            self.waiting.pop(order.order_id, None)
+            self.at_venue.pop(order.order_id, None)
         else:
             self.ladder(order.side).remove(level, order)
-            if order.is_reduce_only:
-                self.holders.unwatch(order)
+        if order.is_reduce_only:
+            self.holders.unwatch(order)
         return level
 
     def publish(self, level: Level | None) -> None:
@@ -81,6 +98,10 @@ class Book(Entry):
         level = self.lift(order)
         self.end_other_leg(order, change, reason)
         return level
+
+    def cancel(self, order: Order, reason: i64) -> None:
+        is_cancel = reason == Reason.NONE or reason in _CANCEL_REASONS
+        self.publish(self.end(order, Change.CANCELED if is_cancel else Change.EXPIRED, reason))
 
     def other_leg(self, order: Order) -> Order | None:
         conditions = order.conditions

@@ -1,7 +1,5 @@
 """Cancelling and shrinking an open order."""
 
-from typing import Final
-
 from mypy_extensions import i64
 
 from engine.matching.book import Book, hold_in_proportion
@@ -9,9 +7,6 @@ from engine.matching.order import Order
 from engine.matching.perpetual import move, release
 from schemas.codes import Action, Change, Flag, Reason
 from schemas.rows import CommandCursor
-
-# For any other, the order ran out of time or failed a check, and is said to have expired.
-_CANCEL_REASONS: Final = frozenset([Reason.CANCEL_TIMER, Reason.BY_OPERATOR, Reason.LIQUIDATING])
 
 
 def change_order(book: Book, command: CommandCursor) -> None:
@@ -21,10 +16,10 @@ def change_order(book: Book, command: CommandCursor) -> None:
         book.tape.request_failed(command, Reason.UNKNOWN_ORDER)
     elif command.flags & (Flag.ONLY_IF_NEW if order.filled_lots else Flag.ONLY_IF_PARTLY_FILLED):
         book.tape.request_failed(command, Reason.CANCEL_RESTRICTED)
+    elif order.flags & Flag.DEALER and _must_await_venue(book, command):
+        book.tape.request_failed(command, Reason.AT_VENUE)
     elif action == Action.CANCEL or (action == Action.REDUCE and lots >= order.open_lots):
-        is_cancel = command.reason == Reason.NONE or command.reason in _CANCEL_REASONS
-        change = Change.CANCELED if is_cancel else Change.EXPIRED
-        book.publish(book.end(order, change, command.reason))
+        book.cancel(order, command.reason)
     elif action == Action.RELEASE:
         release(book, order, command)
     elif action == Action.MOVE and not (
@@ -39,6 +34,16 @@ def change_order(book: Book, command: CommandCursor) -> None:
         book.tape.request_failed(command, Reason.NOTIONAL_TOO_SMALL)
     else:
         _shrink(book, order, order.quantity_lots - lots)
+
+
+def _must_await_venue(book: Book, command: CommandCursor) -> bool:
+    """A user who could take back an order that is at the venue would have a free option."""
+    is_forced = command.reason == Reason.LIQUIDATING or command.reason == Reason.BY_OPERATOR
+    if is_forced or command.order_id not in book.at_venue:
+        return False
+    if command.action == Action.CANCEL:
+        book.at_venue[command.order_id] = command.reason
+    return True
 
 
 def _is_too_small(book: Book, order: Order | None, lots: i64) -> bool:

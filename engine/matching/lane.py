@@ -12,6 +12,7 @@ from mypy_extensions import i64
 from engine.matching.auction import uncross
 from engine.matching.book import Book
 from engine.matching.changing import change_order
+from engine.matching.dealer import follow_desk
 from engine.matching.perpetual import follow_mark
 from engine.matching.placing import place
 from engine.matching.saving import restore_book, save_book
@@ -93,6 +94,8 @@ class Lane:
         book.market = market or book.market
         if isinstance(note, SetMark):
             book.mark_ticks = note.mark_ticks
+        if book.market.is_dealer:
+            follow_desk(book, note)
         if book.market.is_perpetual:
             follow_mark(book)
         elif book.market.phase == Phase.TRADING:

@@ -80,7 +80,7 @@ def deleverage(book: Book, failing: Order, counter: Order) -> None:
 
 
 def _objection_to_move(book: Book, order: Order, price_ticks: i64, lots: i64) -> i64:
-    if order.level is None:
+    if order.level is None and order.order_id not in book.waiting:
         return Reason.UNKNOWN_ORDER
     if lots <= order.filled_lots:
         return Reason.BAD_QUANTITY

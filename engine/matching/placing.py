@@ -96,6 +96,8 @@ def _read_order(book: Book, command: CommandCursor, notes: bytes) -> Order:
     conditions = None if command.note_at < 0 else read_note(notes, command.note_at)
     assert conditions is None or isinstance(conditions, Conditions)
     flags = command.flags | (Flag.PERPETUAL if book.market.is_perpetual else 0)
+    if book.market.is_dealer:
+        flags |= Flag.DEALER
     if conditions is not None and conditions.trigger:
         flags |= Flag.UNTRIGGERED
     return Order(

@@ -34,7 +34,10 @@ def worse_by(side: i64, price_ticks: int, ppm: int) -> i64:
 def is_outside_band(book: Book, side: i64, price_ticks: i64) -> bool:
     """Only the aggressive side is limited: a buy may be as low as it likes."""
     is_aggressive = is_beyond(side, price_ticks, book.mark_ticks or book.last_price_ticks)
-    return is_aggressive and is_beyond(side, price_ticks, _band_edge(book, side))
+    # In a dealer market, admission keeps each deal within the band.
+    if not is_aggressive or book.market.is_dealer:
+        return False
+    return is_beyond(side, price_ticks, _band_edge(book, side))
 
 
 def worst_price(book: Book, order: Order, best_ticks: i64) -> i64:

@@ -23,8 +23,8 @@ def save_book(book: Book) -> SavedBook:
             order = order.behind
     for stop, extreme_ticks in book.stops.waiting() + book.mark_stops.waiting():
         _save_order(out, conditions, stop, extreme_ticks)
-    for parked in book.parked.values():
-        _save_order(out, conditions, parked, 0)
+    for outside in [*book.parked.values(), *book.waiting.values()]:
+        _save_order(out, conditions, outside, 0)
     return SavedBook(
         market=book.market.spec,
         last_trade_id=book.last_trade_id,
@@ -35,6 +35,9 @@ def save_book(book: Book) -> SavedBook:
         sizes_lots=book.holders.save(),
         orders=out.getvalue(),
         conditions=conditions,
+        at_venue=book.at_venue,
+        routed_lots=book.routed_lots,
+        quoted_lots=book.quoted_lots,
     )
 
 
@@ -45,6 +48,9 @@ def restore_book(saved: SavedBook, tape: Tape) -> Book:
     book.last_price_ticks = saved.last_price_ticks
     book.last_trade_us = saved.last_trade_us
     book.mark_ticks = saved.mark_ticks
+    book.at_venue.update(saved.at_venue)
+    book.routed_lots.update(saved.routed_lots)
+    book.quoted_lots = saved.quoted_lots
     for account, size_lots in saved.sizes_lots.items():
         book.holders.add(account, size_lots)
     conditions = saved.conditions
@@ -74,6 +80,8 @@ def restore_book(saved: SavedBook, tape: Tape) -> Book:
         elif order.flags & Flag.PARKED:
             book.orders.add(order)
             book.parked[order.order_id] = order
+        elif order.flags & Flag.DEALER:
+            book.wait(order)
         else:
             book.rest(order)
     return book

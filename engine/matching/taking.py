@@ -29,6 +29,9 @@ def fit_to_position(book: Book, order: Order) -> bool:
 
 def execute(book: Book, order: Order, is_in_band: bool) -> None:
     """Trade as much of an order as it may, then rest or expire what is left."""
+    if order.flags & Flag.DEALER:
+        book.wait(order)
+        return
     stopped_by: i64 = Reason.NO_LIQUIDITY
     level = crossed_level(book, order.side, order.price_ticks)
     if level is not None and book.market.phase == Phase.TRADING:
@@ -62,7 +65,8 @@ def _run_stop(book: Book, order: Order) -> None:
     if not fit_to_position(book, order):
         book.end(order, Change.EXPIRED, Reason.NOTHING_TO_REDUCE)
         return
-    if book.market.is_perpetual and not (order.is_reduce_only and _is_bearable(book, order)):
+    may_run = order.is_reduce_only and not book.market.is_dealer and _is_bearable(book, order)
+    if book.market.is_perpetual and not may_run:
         order.flags |= Flag.PARKED
         book.parked[order.order_id] = order
         book.tape.order_changed(order, Change.TRIGGERED, 0)

@@ -71,8 +71,8 @@ class Futures:
         return sorted({contract.market.quote_id for contract in self.contracts.values()})
 
     def open_positions(self, market: i64) -> list[Position]:
-        """In the order of their accounts."""
-        positions = [position for position in self._by_market[market] if position.size_lots]
+        """Customers', in the order of their accounts."""
+        positions = [p for p in self._by_market[market] if p.size_lots and p.account > 0]
         return sorted(positions, key=lambda position: position.account)
 
     def most_open_interest_lots(self, market: i64) -> int:

@@ -62,6 +62,8 @@ def next_mark(
 
 def funding_rate_e8(mark: SetMark, rules: PerpetualRules) -> int:
     """The rate if the interval ended now."""
+    if mark.venue_rate_e8 is not None:
+        return _clamp(mark.venue_rate_e8, rules.max_funding_ppm * _E8_PER_PPM)
     premium_e8 = _ratio(mark.premium_sum, mark.premium_ms) if mark.premium_ms else 0
     pull_e8 = _clamp(
         rules.interest_ppm * _E8_PER_PPM - premium_e8, rules.interest_clamp_ppm * _E8_PER_PPM

@@ -21,9 +21,10 @@ class Position(Entry):
         self.contract: Final = contract
         self.margin: Final = margin  # Its isolated wallet, which is empty for a cross position.
         self.leverage = contract.default_leverage()
-        self.is_isolated = False
+        self.is_isolated = margin.account < 0  # The house keeps each market's money apart.
         self.size_lots = 0
         self.cost_units = 0
+        self.routed_lots = 0
         # Open orders that are not reduce-only.
         self.buy_lots = 0
         self.sell_lots = 0
@@ -94,7 +95,7 @@ class Position(Entry):
     def load(self, row: PositionUpdateCursor) -> None:
         self.resize(row.size_lots, row.cost_units)
         self.buy_lots, self.sell_lots = row.buy_lots, row.sell_lots
-        self.reserved_units = row.reserved_units
+        self.reserved_units, self.routed_lots = row.reserved_units, row.routed_lots
         self.leverage, self.is_isolated = row.leverage, row.is_isolated != 0
 
     def write(self, out: BytesWriter, sequence: i64, time_us: i64) -> None:
@@ -107,6 +108,7 @@ class Position(Entry):
             buy_lots=self.buy_lots,
             sell_lots=self.sell_lots,
             reserved_units=self.reserved_units,
+            routed_lots=self.routed_lots,
             account=self.account,
             market=self.market,
             leverage=self.leverage,

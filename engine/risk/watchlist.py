@@ -11,6 +11,8 @@ from librt.strings import BytesWriter
 from msgspec import msgpack
 
 from engine.admission.view import check_follows
+from engine.desk.exposure import Exposure
+from engine.desk.state import Desk
 from engine.ledger.balances import Balances
 from engine.records import SavedWatchlist
 from engine.risk.futures import Futures
@@ -69,6 +71,8 @@ class Watchlist:
         self._catalog: Final = Catalog()
         self._balances: Final = Balances()
         self._futures: Final = Futures(self._catalog, self._balances)
+        self._desk: Final = Desk()
+        self.exposure: Final = Exposure(self._desk, self._futures, self._balances)
         self._alarms: Final[dict[tuple[int, bool], _Alarms]] = {}  # By market and is-long.
         self._changed: Final[dict[tuple[int, int], None]] = {}  # Accounts and assets to look at.
         self._called_us: Final[dict[tuple[int, int, int], int]] = {}
@@ -110,7 +114,8 @@ class Watchlist:
     def snapshot(self) -> bytes:
         notes = BytesWriter()
         listings = map(ListMarket, self._catalog.specs())
-        for note in [*listings, *self._futures.marks(), *self._liquidating.values()]:
+        marks, liquidations = self._futures.marks(), self._liquidating.values()
+        for note in [*listings, *marks, *liquidations, *self._desk.as_notes()]:
             write_note(notes, 0, note)
         state = EventBatch(
             number=self.number,
@@ -129,6 +134,7 @@ class Watchlist:
         for _, note in read_notes(events.notes):
             self._catalog.apply(note)
             self._futures.apply(note)
+            self._desk.apply(note)
             if isinstance(note, MarginCall):
                 self._remember_call(note, events.time_us)
             elif isinstance(note, Liquidate):
@@ -138,13 +144,15 @@ class Watchlist:
                     self._changed[position.account, position.margin.asset] = None
         balance = BalanceUpdateCursor(events.balances)
         while balance.advance():
-            if balance.wallet != Wallet.SPOT and balance.account > 0:
+            if balance.wallet != Wallet.SPOT:
                 self._balances.load_row(balance)
-                self._changed[balance.account, balance.asset] = None
+                if balance.account > 0:
+                    self._changed[balance.account, balance.asset] = None
         row = PositionUpdateCursor(events.positions)
         while row.advance():
             position = self._futures.position(row.account, row.market)
-            if position.size_lots != row.size_lots or position.cost_units != row.cost_units:
+            is_same = position.size_lots == row.size_lots and position.cost_units == row.cost_units
+            if row.account > 0 and not is_same:
                 self._changed[position.account, position.margin.asset] = None
             position.load(row)
 

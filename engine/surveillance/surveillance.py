@@ -94,7 +94,7 @@ class Surveillance:
     def _follow(self, order: OrderEventCursor, trade: TradeCursor, before: i64) -> None:
         while order.at < order.end and order.sequence < before:
             is_by_owner = order.change == Change.CANCELED and order.reason == Reason.NONE
-            if is_by_owner and not order.flags & (Flag.UNTRIGGERED | Flag.PARKED):
+            if is_by_owner and not order.flags & (Flag.UNTRIGGERED | Flag.PARKED | Flag.DEALER):
                 self._follow_trades(trade, order.sequence)
                 self._spoofing.see_cancel(order, self._sizes(order.market))
             order.advance()
@@ -121,8 +121,9 @@ class Surveillance:
             if _taker_order(trade) != order_id:
                 break
             units += int(sizes.market.notional_units(trade.price_ticks, trade.quantity_lots))
-            self._wash.see_trade(trade, sizes.market)
-            self._spoofing.see_trade(trade)
+            if not trade.flags & Flag.DEALER:  # There, nobody can meet or bait another user.
+                self._wash.see_trade(trade, sizes.market)
+                self._spoofing.see_trade(trade)
             trade.advance()
         sizes.add_order(account, order_id, sequence, units)
 

@@ -7,8 +7,9 @@ from msgspec import DecodeError, Meta, Raw, Struct, msgpack
 
 from engine.admission.order_state import Fill, OrderState
 from engine.admission.request import Request, cancel
+from schemas.all_notes import AnyNote
 from schemas.codes import Action
-from schemas.notes import AnyNote, Conditions
+from schemas.notes import Conditions
 from schemas.rows import OrderEventCursor
 
 MAX_REQUEST_BYTES = 1 << 18

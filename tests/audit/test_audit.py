@@ -13,6 +13,7 @@ import pytest
 from msgspec import structs
 
 from schemas import notes
+from schemas.all_notes import AnyNote
 from schemas.batches import CommandBatch, EventBatch
 from schemas.codes import Change, Phase, Reason, Wallet
 from schemas.drafts import Draft
@@ -139,7 +140,7 @@ def test_every_kind_of_note_reaches_the_tables(clean, folder):
         WHERE commands.action != 'refusal'
     """
     found = output_of("sql", "--data", folder.root, "--format", "TSV", sql).splitlines()
-    for kind in get_args(notes.AnyNote):
+    for kind in get_args(AnyNote):
         assert action_name(kind) in found
         if issubclass(kind, notes.Operation) and kind is not notes.SetMark:
             assert f"operator {action_name(kind)}" in found

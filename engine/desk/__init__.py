@@ -1,0 +1,1 @@
+"""The dealer desk: its state, prices, routing, hedging and limits."""

@@ -1,0 +1,6 @@
+"""Every kind of note that a log may hold."""
+
+from schemas.desk_notes import DeskNote
+from schemas.notes import CoreNote
+
+AnyNote = CoreNote | DeskNote
