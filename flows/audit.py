@@ -27,6 +27,7 @@ from sinks.clickhouse.protocol import Stored, one_line
 from sinks.clickhouse.remote import ClickHouseServer
 from sinks.clickhouse.remote_store import RemoteProgress, RemoteStore, connect_writer, stored_on
 from sinks.clickhouse.store import Store
+from streams.broker import BrokerUnreachable
 from streams.log import Log, LogReader, Position, Record
 
 GROUP_BYTES = 32 << 20
@@ -64,12 +65,14 @@ def fill_server(
     last_cause = ""
     while not stop():
         try:
-            with closing(connect_writer(server)) as client:
-                store = RemoteStore(client, commands, server.database)
+            with (
+                closing(connect_writer(server)) as client,
+                closing(RemoteStore(client, commands, server.database)) as store,
+            ):
                 fill_tables(events, store, RemoteProgress(client), follow=True, stop=stop)
-        except ClickHouseError as error:
+        except (ClickHouseError, BrokerUnreachable) as error:
             if (cause := one_line(re.sub(r"url: \S+", "", str(error)))[:400]) != last_cause:
-                logger.warning("waiting for ClickHouse: %s", last_cause := cause)
+                logger.warning("waiting to fill ClickHouse: %s", last_cause := cause)
             _stand_by(server, stop)
 
 

@@ -86,6 +86,6 @@ def _open_or_remake(folder: DataFolder, resources: ExitStack) -> Store:
 def _open(folder: DataFolder, resources: ExitStack) -> Store:
     with ExitStack() as opening:
         client = opening.enter_context(closing(connect(folder.clickhouse_dir, WRITER_SETTINGS)))
-        store = Store(client, folder.commands)
+        store = opening.enter_context(closing(Store(client, folder.commands)))
         resources.push(opening.pop_all())
     return store

@@ -1,7 +1,5 @@
 """The rows of `commands`, the one table that is made from the command log and not from events."""
 
-from contextlib import closing
-
 import polars as pl
 from msgspec import json, to_builtins
 
@@ -31,21 +29,21 @@ class CommandFollower:
     """Reads the batches that some events came from, as the core was given them."""
 
     def __init__(self, log: Log, after_number: int) -> None:
-        self._log = log
         self._voids = Voids(log)  # None is added while the exchange runs.
-        self._position = Position(after_number)
+        self._reader = log.reader(Position(after_number))  # On a broker, costly to open.
         self._waiting: list[Record] = []
 
     def read_to(self, number: int) -> list[CommandBatch]:
-        with closing(self._log.reader(self._position)) as reader:
-            while reader.position.number < number:
-                if not (records := reader.read()):
-                    raise LogDamaged(f"batch {number} has events, and is not in the command log")
-                self._waiting += records
-            self._position = reader.position
-        count = len(self._waiting) - (self._position.number - number)
+        while self._reader.position.number < number:
+            if not (records := self._reader.read()):
+                raise LogDamaged(f"batch {number} has events, and is not in the command log")
+            self._waiting += records
+        count = len(self._waiting) - (self._reader.position.number - number)
         due, self._waiting = self._waiting[:count], self._waiting[count:]
         return [self._voids.decode(record) for record in due]
+
+    def close(self) -> None:
+        self._reader.close()
 
 
 def command_rows(batches: list[CommandBatch], catalog: Catalog) -> pl.DataFrame:

@@ -84,6 +84,9 @@ class Store:
             self._client.insert("checkpoints", [row], columns)
             self._checkpoint_number = self.number
 
+    def close(self) -> None:
+        self._commands.close()
+
     def _insert(self, table: str, rows: pl.DataFrame, after_sequence: int) -> None:
         """Nothing else can write to an embedded table, so it still ends at `after_sequence`."""
         self._client.insert_arrow(table, rows.rechunk().to_arrow())

@@ -5,11 +5,13 @@ import signal
 import subprocess
 from contextlib import closing
 from dataclasses import replace
+from unittest.mock import AsyncMock, Mock
 from xml.etree import ElementTree
 
 import pytest
 from clickhouse_connect.driver.exceptions import ClickHouseError
 
+from api import sql as sql_api
 from flows.audit import fill_tables
 from sinks.clickhouse import remote
 from sinks.clickhouse.protocol import Query, Refused, Rows, Unavailable
@@ -113,7 +115,7 @@ def test_the_flow_outlasts_the_server_and_history_says_why(trading, start_audit,
         with pytest.raises(HistoryUnavailable, match="ClickHouse is not answering"):
             last_trade_id()
         assert asyncio.run(history.progress()) is None
-        assert any("waiting for ClickHouse" in line for line in audit.process.stderr)
+        assert any("waiting to fill ClickHouse" in line for line in audit.process.stderr)
     finally:
         http.start()
     audit.wait_until_caught_up()
@@ -137,6 +139,24 @@ def test_a_reader_can_only_read(served_remotely, sql, user):
     reply = ask(server, sql)
     assert isinstance(reply, Refused)
     assert "READONLY" in reply.cause
+
+
+def test_the_gateway_passes_on_a_result_of_unknown_length(served_remotely, monkeypatch):
+    monkeypatch.setattr(sql_api, "authenticate", AsyncMock(return_value=Mock()))
+    admin = Mock(**{"service.view.number": served_remotely.view.number})
+    endpoint = sql_api.sql_endpoints(admin, served_remotely.folder.clickhouse)["POST", "/sql"]
+    scope = {"type": "http", "headers": [], "query_string": b"param_n=100000"}
+    request = {
+        "type": "http.request",
+        "body": b"FROM numbers({n:UInt32}) SELECT *",
+        "more_body": False,
+    }
+    asyncio.run(endpoint(scope, AsyncMock(return_value=request), send := AsyncMock()))
+    start, *pieces, end = [call.args[0] for call in send.await_args_list]
+    assert start["status"] == 200
+    assert b"content-length" not in dict(start["headers"])
+    assert [int(n) for n in b"".join(p["body"] for p in pieces).split()] == list(range(100_000))
+    assert not end.get("more_body")
 
 
 def test_a_wrong_password_is_named_and_not_shown(served_remotely, tmp_path):
