@@ -23,12 +23,15 @@ from tapeline.identity import (
     draft_of,
     fingerprint,
     read_identity,
+    read_key_file,
     read_master_key,
     write_durably,
     write_identity,
+    write_secret,
 )
 from tapeline.lock import lock_folder
 from tapeline.progress import progress
+from tapeline.services import COMMANDS, IS_DURABLE, Services, topic_log
 
 _MANIFEST = "backup.json"
 
@@ -73,7 +76,7 @@ def back_up(folder: DataFolder, target: Path) -> tuple[Head, int]:
     return manifest.verified, end.number - held.number
 
 
-def restore(source: Path, folder: DataFolder) -> Head:
+def restore(source: Path, folder: DataFolder, services: Services = Services()) -> Head:  # noqa: B008
     backup, manifest = DataFolder(source), _read_manifest(source)
     if manifest.verified is None:
         raise UserError(f"{source} is not a complete backup: `tapeline backup` did not finish")
@@ -85,10 +88,34 @@ def restore(source: Path, folder: DataFolder) -> Head:
     _verify(backup.commands, manifest.verified)
     with lock_folder(folder):
         _check_empty(folder.root, "restore into a new folder", folder.lock_file)
-        write_durably(folder.master_key_file, key)
-        end = _copy(backup.commands, folder.commands, Position())
-        write_identity(folder, manifest.identity)  # Last, as nothing serves a folder without it.
+        if services == Services():
+            write_durably(folder.master_key_file, key)
+            end = _copy(backup.commands, folder.commands, Position())
+            write_identity(
+                folder, manifest.identity
+            )  # Last, as nothing serves a folder without it.
+        else:
+            end = _restore_to_broker(backup, folder, services, sandbox=manifest.identity.sandbox)
     return Head(end.number, end.chain_hash.hex())
+
+
+def _restore_to_broker(
+    backup: DataFolder, folder: DataFolder, services: Services, *, sandbox: bool
+) -> Position:
+    """It gets a new id, so no cache of the exchange as it later was can be used with it."""
+    from tapeline.deployment import adopt, prepare_topics, write_charter
+
+    services.check()
+    if any(topic_log(services, name).last_number() for name in IS_DURABLE):
+        raise UserError(f"{services} is not empty: restore under a new --topic-prefix")
+    prepare_topics(services)
+    key, key_file = read_master_key(backup), folder.master_key_file_of(services)
+    write_secret(key_file, key)
+    if read_key_file(key_file) != key:
+        raise UserError(f"{key_file} is not the key that was backed up")
+    end = _copy(backup.commands, topic_log(services, COMMANDS), Position())
+    adopt(folder, services, write_charter(services, key, sandbox=sandbox))  # No role starts before.
+    return end
 
 
 def _copy(source: Log, target: Log, after: Position) -> Position:

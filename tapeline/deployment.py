@@ -67,22 +67,26 @@ def prepare_topics(services: Services) -> None:
 
 
 def found(services: Services, key_file: Path, *, sandbox: bool) -> Charter:
-    """Make a new exchange, or check the one that is there. Of two at once, the first counts."""
+    """Make a new exchange, or check the one that is there."""
     charter = read_charter(services)
     prepare_topics(services)
     if charter is None:
         if topic_log(services, COMMANDS).last_number():
             raise UserError(f"{services} has commands, but its identity topic is empty")
         write_secret(key_file, secrets.token_bytes(MASTER_KEY_BYTES))
-        key = read_key_file(key_file)
-        charter = Charter(FOLDER_FORMAT, secrets.token_hex(8), sandbox, fingerprint(key))
-        with closing(topic_log(services, IDENTITY).writer()) as writer:
-            if writer.last_number:
-                return found(services, key_file, sandbox=sandbox)
-            writer.append(json.encode(charter))
-            writer.publish()
+        charter = write_charter(services, read_key_file(key_file), sandbox=sandbox)
     check_charter(services, charter, key_file, sandbox=sandbox)
     return charter
+
+
+def write_charter(services: Services, master_key: bytes, *, sandbox: bool) -> Charter:
+    """Gives the one that counts, which is another's if that came first."""
+    ours = Charter(FOLDER_FORMAT, secrets.token_hex(8), sandbox, fingerprint(master_key))
+    with closing(topic_log(services, IDENTITY).writer()) as writer:
+        if not writer.last_number:
+            writer.append(json.encode(ours))
+            writer.publish()
+    return read_charter(services) or ours
 
 
 def check_charter(

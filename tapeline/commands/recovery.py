@@ -1,9 +1,14 @@
 """`tapeline backup`, `restore` and `void`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer, confirm
+
+from tapeline.commands.services import FROM_ENVIRONMENT, with_services
+
+if TYPE_CHECKING:
+    from tapeline.services import Services
 
 app = Typer()
 
@@ -24,16 +29,19 @@ def backup(
     print(f"{target} holds the master key. Whoever reads it can act as any account or operator.")
 
 
-@app.command()
+@app.command(context_settings=FROM_ENVIRONMENT)
+@with_services
 def restore(
     source: Annotated[Path, Argument(metavar="BACKUP", help="Made by `tapeline backup`.")],
     data: Annotated[Path, Option(metavar="DIR", help="A new or empty folder.")],
+    *,
+    services: "Services",
 ) -> None:
-    """Make a data folder from a backup."""
+    """Make a data folder from a backup, and with --broker its topics."""
     from tapeline.backup import restore
     from tapeline.folder import DataFolder
 
-    head = restore(source, DataFolder(data))
+    head = restore(source, DataFolder(data), services)
     print(f"Restored to batch {head.batch}, and verified: {head.chain_hash}")
     print("The first start replays the whole log.")
 

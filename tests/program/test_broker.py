@@ -58,7 +58,10 @@ def test_kill_9_loses_no_answered_order_and_the_audit_passes(traded):
 def test_the_topic_and_a_restored_backup_replay_to_the_live_digest(traded, tmp_path):
     live = digest_text(load_view(traded.folder.gateway_checkpoint).digest)
     output_of("backup", "--data", traded.folder.root, tmp_path / "backup")
-    output_of("restore", tmp_path / "backup", "--data", tmp_path / "restored")
+    restore = "restore", tmp_path / "backup", "--data", tmp_path / "restored"
+    assert "is not empty" in refusal(*restore, *flags_of(traded.broker))
+    output_of(*restore, *flags_of(fresh(traded.broker.address)))
+    assert "(0 new)" in output_of("backup", "--data", tmp_path / "restored", tmp_path / "backup")
     for source in (traded.folder.services, tmp_path / "restored"):
         replayed = json.loads(output_of("replay", source, "--json"))
         assert replayed["trades"]
