@@ -84,7 +84,7 @@ def restore(source: Path, folder: DataFolder, services: Services = Services()) -
     if fingerprint(key := read_master_key(backup)) != manifest.key_fingerprint:
         raise UserError(f"{backup.master_key_file} is not the key that was backed up")
     _check_apart(folder.root, source)
-    _check_empty(folder.root, "restore into a new folder")
+    _check_empty(folder.root, "restore into a new folder", folder.lock_file)
     _verify(backup.commands, manifest.verified)
     with lock_folder(folder):
         _check_empty(folder.root, "restore into a new folder", folder.lock_file)
