@@ -1,6 +1,6 @@
 """The risk flow: events in, requests out.
 
-events, as many as are waiting -> watch margins, then look for abuse -> the sequencer
+events, as many as are waiting -> watch margins and the desk, then look for abuse -> the sequencer
 
 It changes nothing itself, and admission checks each nomination again.
 """
@@ -19,10 +19,11 @@ from bytewax.inputs import FixedPartitionedSource, StatefulSourcePartition
 from bytewax.outputs import DynamicSink, StatelessSinkPartition
 from msgspec import msgpack
 
+from engine.desk.watch import DeskWatch
 from engine.risk.watchlist import Watchlist
 from engine.surveillance.specs import Thresholds
 from engine.surveillance.surveillance import Surveillance
-from flows.findings import Findings
+from flows.findings import Findings, Nomination
 from flows.operators import stateful
 from flows.running import run_with_snapshots
 from monitoring.process import PROCESS
@@ -73,6 +74,8 @@ class _Watcher:
         margins, abuse = (None, None) if snapshot is None else msgpack.decode(snapshot)
         self._pace = pace
         self._watchlist = Watchlist(margins)
+        self._desk = DeskWatch(self._watchlist.exposure)
+        self._desk_term = self._watchlist.term
         self._surveillance = Surveillance(thresholds, abuse)
         self._put_off: list[EventBatch] = []  # What surveillance has yet to see.
         self._sent = Findings(0, [])
@@ -88,7 +91,7 @@ class _Watcher:
         if not reading.is_caught_up:
             self._survey()
             return []
-        found = self._watch_margins()
+        found = self._watch_margins() + self._watch_desk()
         is_urgent = self._watchlist.has_more or any(findings.notes for findings in found)
         if is_urgent and len(self._put_off) < _MAX_PUT_OFF_BATCHES:
             return found
@@ -108,7 +111,7 @@ class _Watcher:
 
     def _watch_margins(self) -> list[Findings]:
         watchlist = self._watchlist
-        notes = watchlist.nominations(_ACCOUNTS_A_LOOK)
+        notes: list[Nomination] = [*watchlist.nominations(_ACCOUNTS_A_LOOK)]
         if watchlist.has_more:
             return [Findings(watchlist.term, notes)] if notes else []
         self._pace.rest_s = _WATCHFUL_REST_S if watchlist.has_positions else _IDLE_REST_S
@@ -118,6 +121,16 @@ class _Watcher:
             return []
         self._sent, self._sent_at_s = findings, time.monotonic()
         return [findings]
+
+    def _watch_desk(self) -> list[Findings]:
+        watchlist = self._watchlist
+        if not watchlist.exposure.desk.markets:
+            return []
+        if self._desk_term != watchlist.term:  # The last sequencer may have lost an alert.
+            self._desk, self._desk_term = DeskWatch(watchlist.exposure), watchlist.term
+        notes: list[Nomination] = [*self._desk.nominations(watchlist.time_us)]
+        alerts = tuple(self._desk.alerts(watchlist.time_us))
+        return [Findings(watchlist.term, notes, alerts=alerts)] if notes or alerts else []
 
 
 @dataclass

@@ -36,7 +36,8 @@ def markets_to_list(catalog: Catalog, configured: list[MarketSpec] | None) -> li
 def warn_of_missing_indexes(catalog: Catalog, plan: Plan) -> None:
     fed = plan.config.fed_symbols
     perpetuals = {market.symbol for market in catalog.markets.values() if market.is_perpetual}
-    if unfed := [] if plan.sandbox else sorted(perpetuals - fed):
+    dealt = {market.symbol for market in catalog.markets.values() if market.is_dealer}
+    if unfed := [] if plan.sandbox else sorted(perpetuals - dealt - fed):
         logger.warning(
             f"{', '.join(unfed)} cannot trade with no index price: "
             "name sources under [indexes] in the configuration file"
@@ -46,7 +47,7 @@ def warn_of_missing_indexes(catalog: Catalog, plan: Plan) -> None:
 
 
 def _compare(symbol: str, configured: dict[str, object], logged: dict[str, object]) -> None:
-    for term in ("base", "tick", "lot"):
+    for term in ("base", "tick", "lot", "coin"):
         _check_same(symbol, term, configured[term], logged[term])
     if differing := [rule for rule in RuleTerms.model_fields if configured[rule] != logged[rule]]:
         logger.warning(

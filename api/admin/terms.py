@@ -8,7 +8,15 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictBool, 
 
 from schemas.amounts import MAX_SCALE, format_units, parse_units
 from schemas.codes import Phase
-from schemas.specs import Asset, Fees, MarginTier, MarketRules, MarketSpec, PerpetualRules
+from schemas.specs import (
+    Asset,
+    DealerRules,
+    Fees,
+    MarginTier,
+    MarketRules,
+    MarketSpec,
+    PerpetualRules,
+)
 
 DEFAULT_SCALE = 8
 _MILLIONTHS = 6  # The scale of parts per million, and of microseconds.
@@ -48,22 +56,31 @@ class MarginTierTerms(Terms):
     maintenance: Amount
 
 
-_DEFAULT_TIERS = [
-    ("50000", 100, "0.005"),
-    ("250000", 50, "0.01"),
-    ("1000000", 20, "0.025"),
-    ("5000000", 10, "0.05"),
-    ("20000000", 5, "0.1"),
-    ("50000000", 2, "0.25"),
-    ("100000000", 1, "0.5"),
-]
-_PERPETUAL_DEFAULTS = {
-    "maker_fee": "0.0002",
-    "taker_fee": "0.0005",
-    "margin_tiers": tuple(
-        MarginTierTerms(max_notional=notional, max_leverage=leverage, maintenance=maintenance)
-        for notional, leverage, maintenance in _DEFAULT_TIERS
-    ),
+_DEFAULT_TIERS = tuple(
+    MarginTierTerms(max_notional=notional, max_leverage=leverage, maintenance=maintenance)
+    for notional, leverage, maintenance in [
+        ("50000", 100, "0.005"),
+        ("250000", 50, "0.01"),
+        ("1000000", 20, "0.025"),
+        ("5000000", 10, "0.05"),
+        ("20000000", 5, "0.1"),
+        ("50000000", 2, "0.25"),
+        ("100000000", 1, "0.5"),
+    ]
+)
+_PERPETUAL_DEFAULTS = {"maker_fee": "0.0002", "taker_fee": "0.0005", "margin_tiers": _DEFAULT_TIERS}
+# Hyperliquid takes 0.045% and no order under 10, and funds hourly at 4% at most.
+_DEALER_DEFAULTS = {
+    "perpetual": True,
+    "maker_fee": "0.0006",
+    "taker_fee": "0.0006",
+    "margin_tiers": tuple(tier for tier in _DEFAULT_TIERS if tier.max_leverage <= 10),
+    "band": "0.02",
+    "funding_interval_s": "3600",
+    "interest": "0.000012",
+    "max_funding": "0.04",
+    "spread": "0.0002",
+    "venue_min": "11",
 }
 # The field of `PerpetualRules` that holds each term, in millionths. The defaults are there too.
 _PERPETUAL_FIELDS = {
@@ -109,6 +126,10 @@ class RuleTerms(Terms):
     basis_window_s: Amount | None = Field(default=None, description="Of the basis's average")
     index_lasts_s: Amount | None = Field(default=None, description="An older index is stale")
 
+    # And these for dealer markets.
+    spread: Amount | None = Field(default=None, description="A share of the price, on each side")
+    venue_min: Amount | None = Field(default=None, description="The least sent to the venue")
+
 
 class MarketTerms(RuleTerms):
     base: str
@@ -116,11 +137,14 @@ class MarketTerms(RuleTerms):
     tick: Amount = Field(description="The price step")
     lot: Amount = Field(description="The quantity step")
     perpetual: StrictBool = False
+    coin: str | None = Field(default=None, description="A dealer market's name at the venue")
     phase: PhaseName = "trading"
 
     @model_validator(mode="before")
     @classmethod
     def _with_defaults_of_its_kind(cls, stated: object) -> object:
+        if isinstance(stated, dict) and stated.get("coin") is not None:
+            return _DEALER_DEFAULTS | stated
         if isinstance(stated, dict) and stated.get("perpetual") is True:
             return _PERPETUAL_DEFAULTS | stated
         return stated
@@ -140,11 +164,23 @@ class MarketTerms(RuleTerms):
             band_doubles_us=_units("band_doubles_s", self.band_doubles_s),
             market_protection_ppm=_units("market_protection", self.market_protection),
             perpetual=self._perpetual_rules(market.quote),
+            dealer=self._dealer_rules(market.quote),
         )
+
+    def _dealer_rules(self, quote: Asset) -> DealerRules | None:
+        if self.coin is None:
+            for term in ("spread", "venue_min"):
+                if getattr(self, term) is not None:
+                    raise ValueError(f"{term}: only a dealer market, which has a coin, has this")
+            return None
+        venue_min_units = _units("venue_min", self.venue_min or "", quote.scale)
+        return DealerRules(self.coin, venue_min_units, _units("spread", self.spread or ""))
 
     def _perpetual_rules(self, quote: Asset) -> PerpetualRules | None:
         stated = [term for term in _PERPETUAL_FIELDS if getattr(self, term) is not None]
         if not self.perpetual:
+            if self.coin is not None:
+                raise ValueError("coin: only a perpetual can be a dealer market")
             if stated or self.margin_tiers is not None:
                 raise ValueError(f"{(*stated, 'margin_tiers')[0]}: only a perpetual has this")
             return None
@@ -195,6 +231,7 @@ class MarketTerms(RuleTerms):
             band_doubles_s=plain(rules.band_doubles_us),
             market_protection=plain(rules.market_protection_ppm),
             **_perpetual_terms(spec),
+            **_dealer_terms(spec),
             **more,
         )
 
@@ -212,6 +249,13 @@ def _perpetual_terms(spec: MarketSpec) -> dict[str, Any]:
     )
     shares = {term: plain(getattr(rules, field)) for term, field in _PERPETUAL_FIELDS.items()}
     return {"perpetual": True, "margin_tiers": tiers, **shares}
+
+
+def _dealer_terms(spec: MarketSpec) -> dict[str, Any]:
+    if (rules := spec.rules.dealer) is None:
+        return {}
+    venue_min = plain(rules.venue_min_units, spec.quote.scale)
+    return {"coin": rules.coin, "spread": plain(rules.spread_ppm), "venue_min": venue_min}
 
 
 def plain(units: int, scale: int = _MILLIONTHS) -> str:

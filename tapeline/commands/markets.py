@@ -19,7 +19,8 @@ Terms = Annotated[
         metavar="TERM=VALUE...",
         help="Named as in the configuration file, such as band=0.05 or maker_fee=-0.0001. "
         "Tiers 1 and up are fee_tiers=MAKER/TAKER,MAKER/TAKER. "
-        "A perpetual has margin_tiers=NOTIONAL/LEVERAGE/MAINTENANCE,...",
+        "A perpetual has margin_tiers=NOTIONAL/LEVERAGE/MAINTENANCE,... "
+        "With coin=NAME, a new market is a dealer market, and has spread=SHARE.",
     ),
 ]
 
