@@ -23,7 +23,7 @@ FREQTRADE := .venv/freqtrade/installed-$(call checksum,tests/freqtrade/requireme
 install = $(BIN)/python -c 'import tomllib; p = tomllib.load(open("pyproject.toml", "rb")); \
 	print(*$(1), sep="\n")' > .venv/wanted.txt && $(PIP) -c constraints.txt -r .venv/wanted.txt
 
-.PHONY: build demo test lint suite interpreted bytecode programs freqtrade bench clean
+.PHONY: build demo test lint suite interpreted bytecode programs soak freqtrade bench clean
 
 build: $(COMPILED)
 
@@ -57,6 +57,10 @@ bytecode: $(SOURCE_READY) $(TOOLS)
 
 programs: $(RUNTIME)
 	@$(BIN)/python -m tests.programs
+
+# Each fault of the deployment's test, ROUNDS times, in an order that SEED chooses.
+soak: build $(TOOLS)
+	TAPELINE_SOAK=$(or $(ROUNDS),20):$(or $(SEED),0) $(BIN)/pytest tests/deployment/test_faults.py
 
 # freqtrade has an environment of its own, so that its pins and ours never meet.
 freqtrade: build $(TOOLS) $(FREQTRADE)
