@@ -18,6 +18,7 @@ BENCHMARKS = [
     "liquidation",
     "gateway",
     "fanout",
+    "broker",
     "liabilities",
     "recovery",
 ]

@@ -29,7 +29,7 @@ def run() -> None:
         case = f"usual, {_WINDOW} in flight"
         report("WS orders", case, f"{rate:,.0f}/s", "", "", "20,000/CPU s", rate >= 20_000)
         _compare_http(gateway, new_traders)
-        _report_latency("Order answer", "1,000/s", _answer_latencies_s(gateway, new_traders()), 1)
+        _report_latency("Order answer", "1,000/s", answer_latencies_s(gateway, new_traders()), 1)
         _report_latency("Trade to WS", "from order", _trade_latencies_s(gateway, new_traders()), 5)
 
 
@@ -52,19 +52,24 @@ def _sync_latencies_s() -> list[float]:
     return latencies_s
 
 
-def _frames(calls: Iterable[Call]) -> list[bytes]:
+def frames_of(calls: Iterable[Call]) -> list[bytes]:
     return [framed(call.for_socket(number)) for number, call in enumerate(calls)]
 
 
 def _socket_rate(gateway: Server, traders: Traders) -> float:
-    frames = _frames(islice(traders.usual(), _SOCKET_CALLS))
+    frames = frames_of(islice(traders.usual(), _SOCKET_CALLS))
+    start_s = gateway.cpu_s()
+    send_all(gateway, frames, _WINDOW)
+    return len(frames) / (gateway.cpu_s() - start_s)
+
+
+def send_all(gateway: Server, frames: list[bytes], window: int) -> None:
     with websockets_to(gateway.port, _API) as [client]:
-        start_s, sent, answered = gateway.cpu_s(), 0, 0
+        sent = answered = 0
         while answered < len(frames):
-            client.socket.sendall(b"".join(frames[sent : answered + _WINDOW]))
-            sent = answered + _WINDOW
+            client.socket.sendall(b"".join(frames[sent : answered + window]))
+            sent = answered + window
             answered += client.answers(1)
-        return len(frames) / (gateway.cpu_s() - start_s)
 
 
 def _compare_http(gateway: Server, new_traders: Callable[[], Traders]) -> None:
@@ -84,9 +89,9 @@ def _compare_http(gateway: Server, new_traders: Callable[[], Traders]) -> None:
     report_rates("REST orders", f"usual, {_HTTP_CLIENTS} clients, CPU", rates, 2, of="FastAPI")
 
 
-def _answer_latencies_s(gateway: Server, traders: Traders) -> list[float]:
+def answer_latencies_s(gateway: Server, traders: Traders) -> list[float]:
     """Calls go out on schedule whatever is unanswered, so a stall counts against each it delays."""
-    frames = _frames(islice(traders.usual(), _PACED_CALLS))
+    frames = frames_of(islice(traders.usual(), _PACED_CALLS))
     sent_s: list[float] = []
     latencies_s: list[float] = []
     with websockets_to(gateway.port, _API) as [client]:
@@ -114,7 +119,7 @@ def _trade_latencies_s(gateway: Server, traders: Traders) -> list[float]:
         websockets_to(gateway.port, "/ws/btcusdt@trade") as [watcher],
     ):
         for _ in range(_TRADES):
-            resting, taking = _frames(traders.sweep(1))
+            resting, taking = frames_of(traders.sweep(1))
             client.socket.sendall(resting)
             client.answers(1)
             start_s = time.perf_counter()
