@@ -3,6 +3,7 @@
 from api.binance import errors
 from api.binance.errors import Failure
 from schemas.codes import Reason
+from sinks.desk_refusals import DESK_REFUSALS
 
 BAD_CALLBACK_RATE = Failure(-2007, "Invalid callBack rate.")
 ISOLATED_BALANCE = Failure(-4051, "Isolated balance insufficient.")
@@ -28,6 +29,17 @@ TRANSFER_BALANCE = Failure(-5013, "Asset transfer failed: insufficient balance")
 _NO_MARGIN = errors.BY_REASON[Reason.INSUFFICIENT_FUNDS]._replace(code=-2019)
 _WOULD_TRIGGER = errors.BY_REASON[Reason.WOULD_TRIGGER]._replace(code=-2021)
 _BAD_PRICE = Failure(-4014, "Price is out of range, or not increased by tick size.")
+# The rest of the desk's are -4087, "only reducing orders". A cancel at the venue is not -2011,
+# which clients take to mean that the order is gone.
+_DESK_CODES = {
+    Reason.STALE_QUOTE: -2020,
+    Reason.AT_VENUE: -2010,
+    Reason.VENUE_FAILED: -2020,
+    Reason.VENUE_BUSY: -2020,
+    Reason.VENUE_ONLY: -4164,
+    Reason.LARGE_ORDER: -4005,
+    Reason.EXPOSURE_LIMIT: -2027,
+}
 
 BY_REASON = errors.BY_REASON | {
     Reason.WOULD_TAKE: Failure(
@@ -71,4 +83,8 @@ BY_REASON = errors.BY_REASON | {
     Reason.UNBACKED: TRANSFER_BALANCE._replace(
         message="Asset transfer failed: unpaid deficits have drained the futures wallets."
     ),
+    **{
+        reason: Failure(_DESK_CODES.get(reason, -4087), refusal.message)
+        for reason, refusal in DESK_REFUSALS.items()
+    },
 }
