@@ -212,6 +212,10 @@ class Reason:
     MARKET_CLOSED: Final = 45
     UNKNOWN_KEY: Final = 46
     REPEAT: Final = 47  # Only in the log: the client was given the first order's answer.
+    NONCE_USED: Final = 48
+    NONCE_OUT_OF_RANGE: Final = 49  # Too far from now, or below all that are kept.
+    TOO_LATE: Final = 50  # The request's own deadline has passed.
+    TOO_MANY_AGENTS: Final = 51
 
     # From admission or the ledger, about perpetuals.
     INSUFFICIENT_MARGIN: Final = 60

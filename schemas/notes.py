@@ -115,6 +115,34 @@ class SetListenKey(Note, frozen=True):
     expires_us: int = 0  # Given at admission.
 
 
+class AddSigner(Operation, frozen=True):
+    """An account's one wallet, whose address names it, or an agent, which can only trade.
+
+    An agent takes the place of the account's agent of the same name.
+    """
+
+    address: str  # `0x` and 40 hexadecimal digits, in lower case.
+    account: int
+    is_agent: bool = False
+    name: str = ""
+    expires_us: int = 0  # 0 is never.
+    key_id: str = ""  # Of a private key that derives from the master key. Empty for a user's own.
+    nonces_ms: tuple[int, ...] = ()  # Only in a snapshot.
+
+
+class RevokeSigner(Operation, frozen=True):
+    """Ends a wallet or an agent, for good."""
+
+    address: str
+
+
+class UseNonce(Note, frozen=True):
+    """Comes before all that a signed action does, so that the action is never taken twice."""
+
+    address: str
+    nonce_ms: int
+
+
 class Deposit(Operation, frozen=True):
     account: int
     asset: int
@@ -290,6 +318,9 @@ CoreNote = (
     | IssueOperatorKey
     | RevokeKey
     | SetListenKey
+    | AddSigner
+    | RevokeSigner
+    | UseNonce
     | Deposit
     | VoidBatches
     | Voided

@@ -123,6 +123,9 @@ class Admission:
     def _has_room(self) -> bool:
         return len(self._outbox.drafted) < self._max_batch_commands
 
+    def _is_late(self, request: Request) -> bool:
+        return request.deadline_us != 0 and request.deadline_us < self._outbox.draft.time_us
+
     def _take_due(self, request: Request) -> None:
         if isinstance(request.note, SettleFunding):
             self._operations.settle_funding(request, request.note.market)
@@ -132,6 +135,13 @@ class Admission:
             self._operations.carry_out(request)
 
     def _take(self, request: Request) -> None:
+        request.log_end_at_arrival = self._outbox.draft.last_sequence
+        if self._is_late(request):
+            self._refuse(request, Reason.TOO_LATE)
+            return
+        if request.nonce is not None and (objection := self._operations.use_nonce(request.nonce)):
+            self._refuse(request, objection)
+            return
         note = request.note
         if note is not None and request.account == 0:
             if isinstance(note, Liquidate):
@@ -140,7 +150,6 @@ class Admission:
                 self._operations.carry_out(request)
             return
         trader = self._traders.get(request.account)
-        request.log_end_at_arrival = self._outbox.draft.last_sequence
         if trader is None:
             self._refuse(request, Reason.UNKNOWN_ACCOUNT)
         elif trader.waiting is None:
@@ -166,6 +175,8 @@ class Admission:
 
     def _decide(self, trader: Trader, request: Request) -> bool:
         """Log the request or its refusal. False if it must wait for the view."""
+        if self._is_late(request):
+            return self._refuse(request, Reason.TOO_LATE)
         if request.note is not None:
             return self._decide_note(trader, request, request.note)
         market = self._registry.catalog.markets.get(request.market)

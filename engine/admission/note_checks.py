@@ -11,6 +11,7 @@ from schemas.desk_notes import FundReserve
 from schemas.markets import Catalog
 from schemas.notes import (
     MAX_ALERT_LENGTH,
+    AddSigner,
     AdjustMargin,
     Alert,
     CancelAll,
@@ -27,11 +28,13 @@ from schemas.notes import (
     OpenAccount,
     PublishLiabilities,
     RevokeKey,
+    RevokeSigner,
     SetCancelTimer,
     SetListenKey,
     SetMark,
     SwitchWithdrawals,
     Transfer,
+    UseNonce,
 )
 from schemas.specs import MAX_FEE_TIERS, MAX_ID, MAX_LEVERAGE, Asset, MarketRules, MarketSpec
 
@@ -67,8 +70,10 @@ def objection_to_note(note: Note, registry: Registry) -> int:
         return _objection_to_collateral(note, catalog)
     if isinstance(note, Alert):
         return _objection_to_alert(note, registry)
-    if isinstance(note, OpenAccount | SwitchWithdrawals):
+    if isinstance(note, OpenAccount | SwitchWithdrawals | RevokeSigner | UseNonce):
         return Reason.NONE
+    if isinstance(note, AddSigner):
+        return Reason.NONE if note.account in registry.accounts else Reason.UNKNOWN_ACCOUNT
     if isinstance(note, PublishLiabilities):
         is_newest = not registry.liabilities or registry.liabilities[-1].sequence < note.sequence
         return Reason.NONE if is_newest else Reason.ALREADY_EXISTS

@@ -13,6 +13,7 @@ from engine.risk.marking import after_funding, next_funding, next_mark
 from schemas.amounts import MAX_UNITS
 from schemas.codes import House, Phase, Reason
 from schemas.notes import (
+    AddSigner,
     AdjustMargin,
     CancelAll,
     ConfigureAccount,
@@ -20,9 +21,11 @@ from schemas.notes import (
     Deposit,
     FundInsurance,
     Note,
+    RevokeSigner,
     SetCancelTimer,
     SetMark,
     Transfer,
+    UseNonce,
 )
 from schemas.specs import PerpetualRules
 
@@ -71,6 +74,14 @@ class Operations:
         trade_group: int = self._registry.accounts[note.account].trade_group
         return bool(note.frozen) or note.trade_group not in (None, trade_group)
 
+    def use_nonce(self, note: UseNonce) -> int:
+        """Log the nonce that a request carries, or give the reason to refuse the request."""
+        objection = self._registry.signers.objection(note, self._outbox.draft.time_us)
+        if not objection:
+            self._registry.signers.apply(note)
+            self._outbox.write_note(operate(note), note)
+        return objection
+
     def settle_funding(self, request: Request, market: int) -> None:
         note = next_funding(self._marks[market], self._rules(market))
         self._marks[market] = after_funding(self._marks[market], note)
@@ -106,6 +117,8 @@ class Operations:
             return self._objection_to_index(note)
         if isinstance(note, CancelAll) and note.market and not self._may_cancel(note, note.market):
             return Reason.MARKET_CLOSED
+        if isinstance(note, AddSigner | RevokeSigner | UseNonce):
+            return self._registry.signers.objection(note, self._outbox.draft.time_us)
         if isinstance(note, Deposit):
             return self._add_supply(note)
         return Reason.NONE

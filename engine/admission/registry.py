@@ -4,6 +4,7 @@ from typing import Final, final
 
 from mypy_extensions import i64
 
+from engine.admission.signers import Signers
 from engine.desk.state import Desk
 from schemas.codes import Reason, Step
 from schemas.markets import Catalog
@@ -61,10 +62,12 @@ class Registry:
         self.liquidations: Final[dict[int, Liquidate]] = {}  # The last step of each, by account.
         self.alerts: Final[dict[tuple[str, str], Alert]] = {}  # By kind and key, oldest first.
         self.withdrawals = SwitchWithdrawals(paused=False)
+        self.signers: Final = Signers()
         self.desk: Final = Desk()
 
     def apply(self, note: Note) -> None:
         self.catalog.apply(note)
+        self.signers.apply(note)
         self.desk.apply(note)
         if isinstance(note, OpenAccount):
             self.accounts[note.account] = Account(note)
@@ -140,6 +143,7 @@ class Registry:
             *self.keys.values(),
             *self.operator_keys.values(),
             *self.listen_keys.values(),
+            *self.signers.as_notes(),
             *self.timers.values(),
             *self.liquidations.values(),
             *self.alerts.values(),

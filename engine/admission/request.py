@@ -20,6 +20,7 @@ from schemas.notes import (
     Note,
     SetCancelTimer,
     Transfer,
+    UseNonce,
 )
 
 
@@ -43,6 +44,8 @@ class Request:
         self.other_leg: Request | None = None
         self.flags: i64 = 0
         self.note: Note | None = None  # Once admitted, it has the ids of what it created.
+        self.nonce: UseNonce | None = None  # Logged first. If it is refused, so is the request.
+        self.deadline_us: i64 = 0  # It is refused at any later logged time. 0 is never.
         self.waiter: Callable[[Request], None] = _ignore  # Told of the answer. Must not refer back.
 
         # Admission's own.

@@ -9,7 +9,7 @@ from engine.admission.order_state import Fill, OrderState
 from engine.admission.request import Request, cancel
 from schemas.all_notes import AnyNote
 from schemas.codes import Action
-from schemas.notes import Conditions
+from schemas.notes import Conditions, UseNonce
 from schemas.rows import OrderEventCursor
 
 MAX_REQUEST_BYTES = 1 << 18
@@ -34,6 +34,8 @@ class _Terms(Struct, array_like=True, gc=False):
     conditions: Conditions | None
     note: AnyNote | None
     other_leg: "_Terms | None"
+    nonce: UseNonce | None = None
+    deadline_us: _I64 = 0
 
 
 class _Order(Struct, array_like=True, gc=False):
@@ -103,6 +105,8 @@ def _terms_of(request: Request) -> _Terms:
         request.conditions,
         request.note,  # type: ignore[arg-type]
         request.other_leg and _terms_of(request.other_leg),
+        request.nonce,
+        request.deadline_us,
     )
 
 
@@ -120,6 +124,8 @@ def _request_of(terms: _Terms) -> Request:
     request.flags = terms.flags
     request.conditions = terms.conditions
     request.note = terms.note
+    request.nonce = terms.nonce
+    request.deadline_us = terms.deadline_us
     if (leg := terms.other_leg) is not None:
         if leg.other_leg is not None or not terms.action == leg.action == Action.PLACE:
             raise ValueError("a pair is two new orders")

@@ -122,6 +122,8 @@ def _operator_action(note: Operation | CancelAll, changed: Market | None) -> Row
         target = f"account {details['account']}"
     elif "root" in details:
         target = f"root {details['root']}"
+    elif "address" in details:
+        target = f"signer {details['address']}"
     elif "key_id" in details:
         target = f"key {details['key_id']}"
     else:

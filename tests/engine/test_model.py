@@ -19,6 +19,7 @@ from tests.engine.states import state_of_view
 
 NOT_FROM_A_RANDOM_FLOW = {
     *(Reason.TOO_MANY_WAITING, Reason.TOO_MANY_MARKETS),
+    *range(Reason.NONCE_USED, Reason.TOO_MANY_AGENTS + 1),
     *(Reason.NOT_READY, Reason.OVERLOADED, Reason.OUTCOME_UNKNOWN),
 }
 ONLY_FROM_PERPETUALS = {
