@@ -111,11 +111,16 @@ class Access:
     def charge_weight(self, caller: Caller, signer: Credentials | None, weight: int) -> None:
         """A call that a key has signed is charged to the key, and any other to its address."""
         if signer is None:
-            meter, payer = self._address_weights, subscriber(caller.address)
             limit = self.settings.address_weight_per_minute
+            self._charge(caller, self._address_weights, subscriber(caller.address), weight, limit)
         else:
-            meter, payer = self._key_weights, signer.key.key_id
-            limit = self.limits(signer.account).key_weight_per_minute
+            self.charge_signer(caller, signer.key.key_id, signer.account, weight)
+
+    def charge_signer(self, caller: Caller, signer: str, account: Account, weight: int) -> None:
+        limit = self.limits(account).key_weight_per_minute
+        self._charge(caller, self._key_weights, signer, weight, limit)
+
+    def _charge(self, caller: Caller, meter: Meter, payer: str, weight: int, limit: int) -> None:
         caller.used_weight = meter.charge(payer, weight, int(time.time()))
         caller.weight_limit = limit
         caller.order_count = caller.order_limit = 0

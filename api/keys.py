@@ -28,6 +28,11 @@ def secret_of(master_key: bytes, api_key: str) -> str:
     return _derive(master_key, f"api secret:{api_key}")
 
 
+def signing_key_of(master_key: bytes, key_id: str) -> str:
+    """A secp256k1 private key."""
+    return "0x" + _derive(master_key, f"signing key:{key_id}")
+
+
 def listen_key_of(master_key: bytes, api_key: str, nonce: str) -> str:
     return _derive(master_key, f"listen key:{nonce}:{api_key}")
 

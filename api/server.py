@@ -19,6 +19,8 @@ from api.health import Health
 from api.http import BoundedHttp, with_fast_paths
 from api.hub.connection import Connection
 from api.hub.door import Door
+from api.hyperliquid.routes import hyperliquid_endpoints
+from api.hyperliquid.signed import Context
 from api.liabilities.builder import Builder
 from api.liabilities.calls import Liabilities
 from api.listen_keys import ListenKeys
@@ -85,6 +87,8 @@ async def serve_gateway(
         calls, sessions = with_faults(calls, sockets.faults), sockets.wrap(sessions)
     if sandbox_index is not None:
         admin.include_router(index_calls(sandbox_index))
+    hyperliquid = Context(service.for_perpetuals(), sandbox=sandbox_mover is not None)
+    calls |= hyperliquid_endpoints(hyperliquid)
     auditors = sql_endpoints(operators, history.clickhouse)
     config = uvicorn.Config(
         with_fast_paths(_http_app(service, health, admin), {**calls, **auditors}),

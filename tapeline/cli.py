@@ -20,6 +20,7 @@ from tapeline.commands import (
     recovery,
     roles,
     sandbox,
+    signers,
     status,
 )
 from tapeline.commands.common import DEFAULT_PORT, LOOPBACK, AsJson, ConfigFile, Host, Port, Sandbox
@@ -34,6 +35,7 @@ app.add_typer(markets.app, name="market")
 app.add_typer(accounts.app, name="account")
 app.add_typer(futures.app, name="futures")
 app.add_typer(keys.key_app, name="key")
+app.add_typer(signers.app, name="signer")
 app.add_typer(keys.operator_app, name="operator")
 app.add_typer(liabilities.app, name="liabilities")
 app.command()(liabilities.verify_proof)

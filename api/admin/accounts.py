@@ -14,7 +14,15 @@ from engine.admission.registry import Account
 from engine.admission.request import change_collateral
 from schemas.amounts import MAX_UNITS, parse_units
 from schemas.codes import House, Reason
-from schemas.notes import CancelAll, ConfigureAccount, Deposit, IssueKey, OpenAccount, Transfer
+from schemas.notes import (
+    AddSigner,
+    CancelAll,
+    ConfigureAccount,
+    Deposit,
+    IssueKey,
+    OpenAccount,
+    Transfer,
+)
 from schemas.specs import MAX_FEE_TIERS
 
 MAX_PAGE = 1000
@@ -28,6 +36,9 @@ class NewAccount(Terms):
     fund: dict[str, Amount] = Field({}, description="Amounts by asset, in a sandbox only")
     fund_futures: dict[str, Amount] = Field({}, description="The same, for the futures wallet")
     tier: Tier = "standard"
+    address: str | None = Field(
+        None, pattern="^0x[0-9a-fA-F]{40}$", description="A wallet of your own, in a sandbox only"
+    )
 
 
 class AccountChange(Terms):
@@ -93,6 +104,7 @@ async def create_account(operator: AccountsOperator, new: NewAccount) -> OpenedA
     deposits, margins = _deposits(operator, new.fund), _deposits(operator, new.fund_futures)
     if any(asset not in operator.view.futures.settlement_assets() for asset, _ in margins):
         raise HTTPException(400, "fund_futures: name only assets that a perpetual settles in")
+    address = _own_wallet(operator, new.address.lower()) if new.address else None
     opened = (await operator.carry_out(OpenAccount(new.tier == "market-maker"))).note
     assert isinstance(opened, OpenAccount)
     for asset, units in deposits + margins:
@@ -101,6 +113,8 @@ async def create_account(operator: AccountsOperator, new: NewAccount) -> OpenedA
         transfer = change_collateral(Transfer(opened.account, asset, units))
         await operator.admin.service.execute(transfer)
     # Last, so that an account left half made by a crash is one that nobody can use.
+    if address:
+        await operator.carry_out(AddSigner(address, opened.account))
     await operator.carry_out(key := IssueKey(new_key_id(), opened.account))
     api_key = api_key_of(operator.admin.master_key, key.key_id)
     secret = secret_of(operator.admin.master_key, api_key)
@@ -174,6 +188,15 @@ def _detail(operator: Operator, account: int) -> AccountDetail:
             if free or held
         ],
     )
+
+
+def _own_wallet(operator: Operator, address: str) -> str:
+    """A signature does not name its venue, so what a key signed elsewhere would be good here."""
+    if not operator.admin.sandbox:
+        raise HTTPException(403, "only a sandbox takes a wallet that it did not issue")
+    if operator.view.registry.signers.objection(AddSigner(address, 0), operator.view.time_us):
+        raise HTTPException(409, f"{address} is or was a wallet or an agent here")
+    return address
 
 
 def _deposits(operator: Operator, funds: dict[str, str]) -> list[tuple[int, int]]:

@@ -18,12 +18,15 @@ def create(
         list[str] | None, Option(metavar=_FUND, help="Play money, in a sandbox only.")
     ] = None,
     tier: Annotated[Tier, Option(help="Sets the rate limits only.")] = "standard",
+    address: Annotated[
+        str | None, Option(help="Your own wallet, for Hyperliquid's protocol. In a sandbox only.")
+    ] = None,
     data: Data = None,
     url: Url = None,
     as_json: AsJson = False,
 ) -> None:
     """Open an account, and print its API key and secret."""
-    new = {"fund": parse_pairs(fund or [], _FUND), "tier": tier}
+    new = {"fund": parse_pairs(fund or [], _FUND), "tier": tier, "address": address}
     show(call(data, url, "POST", "/accounts", new), as_json)
 
 

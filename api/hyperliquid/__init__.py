@@ -1,0 +1,1 @@
+"""Hyperliquid's protocol, as a dialect over the perpetuals."""
