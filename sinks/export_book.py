@@ -23,15 +23,20 @@ class Books:
         self._shown = last.filter(pl.col("quantity_lots") > 0)
 
     def levels(self, open_orders: Rows, catalog: Catalog, scale: int) -> pl.DataFrame:
-        """Each market's bids and then its asks, the best first. A waiting stop is in no level."""
-        resting = open_orders.compress(open_orders["flags"] & (Flag.UNTRIGGERED | Flag.PARKED) == 0)
+        """Each market's bids and then its asks, the best first. A waiting stop is in no level.
+
+        Nor is any order of a dealer market, whose levels are the house's prices.
+        """
+        outside = Flag.UNTRIGGERED | Flag.PARKED | Flag.DEALER
+        resting = open_orders.compress(open_orders["flags"] & outside == 0)
         from_best = pl.when(side=Side.BUY).then(-pl.col("price_ticks")).otherwise("price_ticks")
         rows = (
             _frame(resting)
             .with_columns(pl.col("quantity_lots") - pl.Series(resting["filled_lots"]))
             .group_by(_LEVEL)
             .agg(lots=pl.sum("quantity_lots"), orders=pl.len().cast(pl.Int64))
-            .join(self._shown, _LEVEL, "left")
+            .join(self._shown, _LEVEL, "full", coalesce=True)
+            .with_columns(pl.col("lots").fill_null(pl.col("quantity_lots")))
             .fill_null(0)
             .sort("market", "side", from_best)
             .with_columns(level=pl.int_range(1, pl.len() + 1).over("market", "side"))

@@ -30,7 +30,7 @@ class OpenOrders:
         is_last = pl.Series(rows["order_id"] * is_change).is_last_distinct().to_numpy()
         self.events = rows.compress(is_last & is_change & ~has_ended)
         self.failed_requests += len(rows) - int(np.count_nonzero(is_change))
-        ended = rows.compress(has_ended)
+        ended = rows.compress(has_ended & (rows["order_id"] != 0))  # The house has no orders.
         known = view(self.labels.tobytes() + labels, Label)
         if not len(known):  # An order file has none, and `isin` would still index every id.
             return ended, known

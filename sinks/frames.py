@@ -109,9 +109,9 @@ def aggregate_trades(runs: list[AggregateTrade], catalog: Catalog, scale: int) -
 
 
 def changes(data: bytes | Rows) -> Rows:
-    """The order events that changed an order, without those of requests that failed."""
+    """The order events that changed an order, so not a failed request's, or the house's."""
     rows = view(data, OrderEvent)
-    is_change = rows["change"] != Change.UNCHANGED
+    is_change = (rows["change"] != Change.UNCHANGED) & (rows["order_id"] != 0)
     return rows if is_change.all() else rows.compress(is_change)
 
 

@@ -9,4 +9,5 @@ ORDER_FLAGS = {
     "close_position": Flag.CLOSE_POSITION,
     "is_liquidation": Flag.LIQUIDATION,
     "is_deleverage": Flag.DELEVERAGE,
+    "is_dealer": Flag.DEALER,
 }

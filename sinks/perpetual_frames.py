@@ -108,6 +108,7 @@ class PerpetualNotes:
                 "account": rows["account"],
                 "symbol": market.symbol(),
                 "quantity": market.quantity(rows["size_lots"]),
+                "routed_quantity": market.quantity(rows["routed_lots"]),
                 "cost": market.quote(rows["cost_units"]),
                 "leverage": rows["leverage"],
                 "is_isolated": rows["is_isolated"] != 0,
@@ -133,7 +134,7 @@ def insurance(data: bytes | Rows, catalog: Catalog, scale: int) -> pl.DataFrame:
 def _changed(positions: bytes, trades: bytes | Rows, configured: list[dict[str, int]]) -> Rows:
     """The last update that a command made to each position that it traded or configured.
 
-    The other updates only count open orders.
+    The other updates only count open orders. The house has none, and also trades at the venue.
     """
     key = {"sequence": pl.Int64, "account": pl.Int32, "market": pl.UInt16}
 
@@ -143,5 +144,6 @@ def _changed(positions: bytes, trades: bytes | Rows, configured: list[dict[str, 
     rows, matches = view(positions, PositionUpdate), view(trades, Trade)
     matches = matches.compress(matches["flags"] & Flag.PERPETUAL)
     causes = [keys(matches, "buyer"), keys(matches, "seller"), pl.DataFrame(configured, key)]
+    causes.append(keys(rows.compress(rows["account"] < 0), "account"))
     updates = keys(rows, "account").with_row_index().join(pl.concat(causes), list(key), "semi")
     return rows.take(updates.group_by(*key).agg(pl.max("index"))["index"].sort().to_numpy())

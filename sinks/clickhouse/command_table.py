@@ -6,6 +6,7 @@ from msgspec import json, to_builtins
 from schemas.amounts import MAX_SCALE
 from schemas.batches import CommandBatch
 from schemas.codes import Action, OrderType, Reason, Side, names
+from schemas.desk_notes import Quote
 from schemas.layouts import Command
 from schemas.markets import Catalog
 from schemas.note_codec import read_notes
@@ -83,6 +84,8 @@ def _if_new(codes: Rows, is_new: Rows, kind: type) -> pl.Series:
 
 def _noted(sequence: int, note: Note, catalog: Catalog) -> tuple[object, ...]:
     """A refusal may name an account or a market that could not exist."""
+    if isinstance(note, Quote):  # There are several each second, with up to 100 levels.
+        return sequence, action_name(Quote), 0, catalog.markets[note.market].symbol, "", ""
     details = to_builtins(note)
     del details["type"]
     operator, account = details.pop("operator", ""), details.get("account", 0)

@@ -7,6 +7,7 @@ from msgspec import json, to_builtins
 
 from schemas.amounts import format_units
 from schemas.codes import Action, OrderType, Phase, Reason, Side, names
+from schemas.desk_notes import ConfigureDesk
 from schemas.markets import Catalog, Market
 from schemas.notes import (
     AdjustMargin,
@@ -22,8 +23,9 @@ from schemas.notes import (
     Transfer,
 )
 from schemas.specs import PerpetualRules
+from sinks.clickhouse.desk_tables import DESK_TABLES, desk_rows
 
-NOTE_TABLES = ("market_versions", "operator_actions", "refusals", "alerts")
+NOTE_TABLES = ("market_versions", "operator_actions", "refusals", "alerts", *DESK_TABLES)
 _PPM_SCALE = 6
 _ACTIONS, _REASONS, _SIDES, _TYPES = map(names, (Action, Reason, Side, OrderType))
 
@@ -51,6 +53,7 @@ def rows_of_note(note: Note, catalog: Catalog) -> Iterator[tuple[str, Row]]:
         return
     if changed := catalog.apply(note):
         yield "market_versions", _market(changed)
+    yield from desk_rows(note, catalog)
     if isinstance(note, Refusal):
         yield "refusals", _refusal(note, catalog.markets.get(note.market))
     elif isinstance(note, Alert | BadDebt):
@@ -89,6 +92,8 @@ def _market(market: Market) -> Row:
         "maker_fee_rate": format_units(rules.fees[0].maker_ppm, _PPM_SCALE),
         "taker_fee_rate": format_units(rules.fees[0].taker_ppm, _PPM_SCALE),
         **_perpetual_rules(market, rules.perpetual),
+        "venue_coin": rules.dealer.coin if rules.dealer else "",
+        "spread_rate": format_units(rules.dealer.spread_ppm if rules.dealer else 0, _PPM_SCALE),
         "definition": json.encode(spec).decode(),
     }
 
@@ -114,6 +119,8 @@ def _operator_action(note: Operation | CancelAll, changed: Market | None) -> Row
     details.pop("operator", None)
     if changed:
         target = changed.symbol
+    elif isinstance(note, ConfigureDesk):
+        target = "desk"
     elif "first_batch" in details:
         target = f"batch {details['first_batch']}"
     elif "paused" in details:

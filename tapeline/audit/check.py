@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 import polars as pl
@@ -9,10 +10,14 @@ import polars as pl
 from schemas.batches import CommandBatch, EventBatch
 from schemas.layout import Layout
 from schemas.markets import Catalog
+from schemas.note_codec import read_notes
+from schemas.notes import Note
 from schemas.specs import MarketSpec
 from sinks.columns import view
 from tapeline.audit.report import Difference
 from tapeline.folder import DataFolder
+
+_NOTE_TYPES = {"market": pl.UInt16, "house": pl.Int32}  # As in rows.
 
 
 class CannotCheckError(Exception):
@@ -43,6 +48,20 @@ class Stretch:
     def rows(self, table: Callable[[EventBatch], bytes], layout: type[Layout]) -> pl.DataFrame:
         rows = view(b"".join(map(table, self.events)), layout)
         return pl.DataFrame({field.name: rows[field.name].copy() for field in layout.fields()})
+
+    @cached_property
+    def notes(self) -> list[tuple[int, Note]]:
+        return read_notes(b"".join(events.notes for events in self.events))
+
+    def noted(self, kind: type[Note], *fields: str) -> pl.DataFrame:
+        """The sequence, and these whole numbers, of each note of a kind."""
+        rows = [
+            (sequence, *(getattr(note, name) for name in fields))
+            for sequence, note in self.notes
+            if isinstance(note, kind)
+        ]
+        types = {name: _NOTE_TYPES.get(name, pl.Int64) for name in ("sequence", *fields)}
+        return pl.DataFrame(rows, types, orient="row")
 
 
 class Check:

@@ -4,54 +4,27 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from schemas.codes import Change, Flag, OrderType, Side, Status, Wallet
+from schemas.codes import VENUE_OF, Change, Flag, OrderType, Side, Status, Wallet
+from schemas.desk_notes import VenueFill
 from schemas.layouts import BalanceUpdate, JournalLine, OrderEvent, PositionUpdate, Trade
-from schemas.note_codec import read_notes
 from schemas.notes import Conditions
-from tapeline.audit.check import Check, Stretch
+from tapeline.audit.check import Stretch
 from tapeline.audit.report import Difference
+from tapeline.audit.sums import UNITS, Sums, first_fault
 
-_UNITS, _SEQUENCE = pl.col("units"), pl.col("sequence")
 _IS_PERPETUAL = pl.col("flags") & Flag.PERPETUAL != 0
 _BUYS = pl.col("side") == Side.BUY
 _POSITION = ["account", "market"]
 
 
-class _Sums(Check):
-    def compare(
-        self, place: str, changes: pl.DataFrame, totals: pl.DataFrame
-    ) -> Iterator[Difference]:
-        """Each command must move each stated total by the sum of its changes.
-
-        Both frames have `sequence` and `units`. Their other columns say whose total it is.
-        """
-        key = [name for name in totals.columns if name not in ("sequence", "units")]
-        changes, totals = (each.cast({"units": pl.Int128}) for each in (changes, totals))
-        totals = pl.concat([self.scope.memory.get(place, totals.clear()), totals])
-        latest = totals.unique(key, keep="last").with_columns(sequence=pl.lit(0, pl.Int64))
-        self.scope.memory[place] = latest.filter(_UNITS != 0)
-        steps = totals.with_columns(_UNITS - _UNITS.shift(fill_value=0).over(key))
-        both = pl.concat([steps.filter(_SEQUENCE > 0), changes.with_columns(_UNITS * -1)])
-        gaps = both.group_by("sequence", *key).agg(_UNITS.sum()).filter(_UNITS != 0)
-        yield from _first(gaps, place, "is off by {units}")
-
-
-def _first(rows: pl.DataFrame, place: str, fault: str) -> Iterator[Difference]:
-    for row in rows.sort("sequence").head(1).to_dicts():
-        whose = ", ".join(
-            f"{name} {row[name]}" for name in row if name not in ("sequence", "units")
-        )
-        yield Difference(row["sequence"], place, f"{whose} {fault.format(**row)}")
-
-
-class Journal(_Sums):
+class Journal(Sums):
     name = "journal"
 
     def follow(self, stretch: Stretch) -> Iterator[Difference]:
         lines = stretch.rows(lambda events: events.journal, JournalLine)
         lines = lines.with_columns(units=pl.col("amount_units").cast(pl.Int128))
-        sums = lines.group_by("sequence", "entry", "asset").agg(_UNITS.sum())
-        yield from _first(sums.filter(_UNITS != 0), "entries", "sums to {units} units")
+        sums = lines.group_by("sequence", "entry", "asset").agg(UNITS.sum())
+        yield from first_fault(sums.filter(UNITS != 0), "entries", "sums to {units} units")
         own_market = pl.col("market") * (pl.col("wallet") == Wallet.ISOLATED)
         key = "sequence", "account", "asset", "wallet", own_market
         balances = stretch.rows(lambda events: events.balances, BalanceUpdate)
@@ -59,7 +32,7 @@ class Journal(_Sums):
         yield from self.compare("balances", lines.select(*key, "units"), totals)
 
 
-class Holds(_Sums):
+class Holds(Sums):
     name = "holds"
 
     def follow(self, stretch: Stretch) -> Iterator[Difference]:
@@ -94,7 +67,7 @@ class Holds(_Sums):
 
         The legs of a pair share one hold, and a market order's is an estimate.
         """
-        notes = read_notes(b"".join(events.notes for events in stretch.events))
+        notes = stretch.notes
         legs = [at for at, note in notes if isinstance(note, Conditions) and note.other_leg_id]
         is_open = pl.col("status") < Status.FILLED
         is_exact = (pl.col("order_type") != OrderType.MARKET) & ~_IS_PERPETUAL
@@ -110,14 +83,16 @@ class Holds(_Sums):
         )
         rows = pl.concat([self.scope.memory.get("open orders", rows.clear()), rows])
         rows = rows.with_columns(
-            _UNITS.cum_sum().over("order_id"), pl.col("is_leg").any().over("order_id")
+            UNITS.cum_sum().over("order_id"), pl.col("is_leg").any().over("order_id")
         )
         self.scope.memory["open orders"] = rows.unique("order_id", keep="last").filter("is_open")
         settled = rows.unique(["order_id", "sequence"], keep="last")
         gaps = settled.filter(~(pl.col("is_leg") & pl.col("is_open"))).select(
-            "sequence", "order_id", _UNITS - pl.col("needed")
+            "sequence", "order_id", UNITS - pl.col("needed")
         )
-        yield from _first(gaps.filter(_UNITS != 0), "orders", "holds {units} units over its need")
+        yield from first_fault(
+            gaps.filter(UNITS != 0), "orders", "holds {units} units over its need"
+        )
 
 
 def _markets(stretch: Stretch) -> pl.DataFrame:
@@ -129,7 +104,7 @@ def _markets(stretch: Stretch) -> pl.DataFrame:
     return pl.DataFrame(rows, {**ids, "lot": pl.Int64, "tick_lot": pl.Int64}, orient="row")
 
 
-class Positions(_Sums):
+class Positions(Sums):
     name = "positions"
 
     def follow(self, stretch: Stretch) -> Iterator[Difference]:
@@ -143,9 +118,15 @@ class Positions(_Sums):
             )
             for who, sign in (("buyer", 1), ("seller", -1))
         ]
+        at_venue = stretch.noted(VenueFill, "house", "market", "side", "lots")
+        house, lots = pl.col("house"), pl.col("lots") * pl.when(_BUYS).then(1).otherwise(-1)
+        sides += [
+            at_venue.select("sequence", who.alias("account"), "market", units=lots * sign)
+            for who, sign in ((house, 1), (house.replace(VENUE_OF), -1))
+        ]
         positions = stretch.rows(lambda events: events.positions, PositionUpdate)
         sizes = positions.select("sequence", *_POSITION, units="size_lots")
         yield from self.compare("sizes", pl.concat(sides), sizes)
-        net = self.scope.memory["sizes"].group_by("market").agg(_UNITS.sum()).filter(_UNITS != 0)
+        net = self.scope.memory["sizes"].group_by("market").agg(UNITS.sum()).filter(UNITS != 0)
         net = net.with_columns(sequence=stretch.events[-1].last_sequence)
-        yield from _first(net, "open interest", "has {units} more lots long than short")
+        yield from first_fault(net, "open interest", "has {units} more lots long than short")

@@ -13,6 +13,7 @@ from schemas.batches import CommandBatch, EventBatch, UnknownFormatError
 from streams.commands import BatchFailedError, Voids, position_at
 from streams.log import LogError, Position
 from tapeline.audit.check import CannotCheckError, Check, Scope, Stretch
+from tapeline.audit.desk import DeskBooks
 from tapeline.audit.events import StoredEvents
 from tapeline.audit.head import head_text
 from tapeline.audit.money import Holds, Journal, Positions
@@ -20,7 +21,7 @@ from tapeline.audit.report import Difference, Outcome, Report, Result
 from tapeline.audit.tables import Tables
 from tapeline.folder import DataFolder
 
-CHECKS: list[type[Check]] = [StoredEvents, Journal, Holds, Positions, Tables]
+CHECKS: list[type[Check]] = [StoredEvents, Journal, Holds, Positions, DeskBooks, Tables]
 STRETCH_BYTES = 4 << 20  # Of commands.
 
 

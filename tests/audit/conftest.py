@@ -6,6 +6,7 @@ from uuid import uuid4
 import pytest
 
 from tapeline.folder import DataFolder
+from tests.audit.desk import eventful_desk
 from tests.audit.perpetuals import PerpetualTrading
 from tests.audit.processes import Audit, folder_with
 from tests.audit.trading import Trading
@@ -85,5 +86,16 @@ def perpetuals(tmp_path_factory):
         killed = Audit(trading.folder, group_bytes, die_after_inserts=inserts)
         _, errors = killed.process.communicate()
         assert killed.process.returncode == -signal.SIGKILL, errors
+    with _following(trading):
+        yield trading
+
+
+@pytest.fixture(scope="package")
+def desk(tmp_path_factory):
+    """Filled by an audit process that was killed between inserts, and then by another."""
+    trading = eventful_desk(DataFolder(tmp_path_factory.mktemp("desk")))
+    killed = Audit(trading.folder, 60_000, die_after_inserts=25)
+    _, errors = killed.process.communicate()
+    assert killed.process.returncode == -signal.SIGKILL, errors
     with _following(trading):
         yield trading

@@ -16,6 +16,7 @@ from schemas import notes
 from schemas.all_notes import AnyNote
 from schemas.batches import CommandBatch, EventBatch
 from schemas.codes import Change, Phase, Reason, Wallet
+from schemas.desk_notes import DeskTally, Rehedge
 from schemas.drafts import Draft
 from schemas.layouts import BalanceUpdate, Command, JournalLine, OrderEvent, PositionUpdate, Trade
 from sinks.clickhouse.note_tables import action_name
@@ -27,7 +28,7 @@ from tapeline.audit.check import Scope, Stretch
 from tapeline.audit.money import Holds, Journal, Positions
 from tapeline.folder import DataFolder
 from tests.audit.perpetuals import PerpetualTrading
-from tests.audit.processes import Audit
+from tests.audit.processes import Audit, select
 from tests.running import ENVIRONMENT, output_of, tapeline
 
 BATCH = 200
@@ -104,12 +105,12 @@ def rewrite(log, change):
 def test_a_clean_exchange_passes(clean):
     head = output_of("audit", "--data", clean.folder.root, "--head").strip()
     report = audit(clean.folder, "--against", head)
-    assert [(each["outcome"], each["remark"]) for each in report["checks"]] == [("passed", "")] * 7
+    assert [(each["outcome"], each["remark"]) for each in report["checks"]] == [("passed", "")] * 8
     assert (report["head"], report["last_sequence"]) == (head, clean.view.last_sequence)
 
 
-def test_every_kind_of_note_reaches_the_tables(clean, folder):
-    """A new kind fails here until it is in this list, or in the trading."""
+def test_every_kind_of_note_reaches_the_tables(clean, folder, desk):
+    """A new kind fails here until it is in this list, or in either trading."""
     draft = Draft(clean.view.last_sequence, clean.view.time_us)
     for note in [
         notes.CancelAll(1, 0, Reason.BY_OPERATOR, "ada"),
@@ -118,6 +119,7 @@ def test_every_kind_of_note_reaches_the_tables(clean, folder):
         notes.ConfigureAccount(1, frozen=True),
         notes.IssueKey("a", 1),
         notes.IssueOperatorKey("b", "ida", ("auditor",)),
+        notes.SetListenKey("a", 0),
         notes.RevokeKey("a"),
         notes.AddSigner("0x1", 1),
         notes.UseNonce("0x1", 1),
@@ -143,7 +145,8 @@ def test_every_kind_of_note_reaches_the_tables(clean, folder):
         WHERE commands.action != 'refusal'
     """
     found = output_of("sql", "--data", folder.root, "--format", "TSV", sql).splitlines()
-    for kind in get_args(AnyNote):
+    found += [action for (action,) in select(desk.folder, sql)]
+    for kind in set(get_args(AnyNote)) - {DeskTally, Rehedge}:  # Those two are never logged.
         assert action_name(kind) in found
         if issubclass(kind, notes.Operation) and kind is not notes.SetMark:
             assert f"operator {action_name(kind)}" in found

@@ -37,6 +37,8 @@ CREATE TABLE IF NOT EXISTS market_versions (
     liquidation_fee_rate Decimal(76, 18) COMMENT 'Paid to the insurance fund in place of the taker fee',
     funding_interval_s Float64 COMMENT 'The time between funding payments',
     max_funding_rate Decimal(76, 18) COMMENT 'Either way, for one interval',
+    venue_coin String COMMENT 'What the venue calls a dealer market. Empty for any other',
+    spread_rate Decimal(76, 18) COMMENT 'What the desk adds to each side of the quote. 0.0002 is 0.02%',
     definition String COMMENT 'The whole definition with every fee and margin tier, in JSON',
     INDEX by_sequence sequence TYPE minmax
 ) ENGINE = MergeTree ORDER BY (symbol, sequence)
@@ -70,6 +72,8 @@ CREATE VIEW IF NOT EXISTS markets (
     liquidation_fee_rate Decimal(76, 18) COMMENT 'Paid to the insurance fund in place of the taker fee',
     funding_interval_s Float64 COMMENT 'The time between funding payments',
     max_funding_rate Decimal(76, 18) COMMENT 'Either way, for one interval',
+    venue_coin String COMMENT 'What the venue calls a dealer market. Empty for any other',
+    spread_rate Decimal(76, 18) COMMENT 'What the desk adds to each side of the quote. 0.0002 is 0.02%',
     definition String COMMENT 'The whole definition with every fee and margin tier, in JSON'
 ) COMMENT 'One row for each market, as it is now'
 AS SELECT * FROM market_versions ORDER BY symbol, sequence DESC LIMIT 1 BY symbol;
@@ -79,7 +83,7 @@ CREATE TABLE IF NOT EXISTS operator_actions (
     time DateTime64(6, 'UTC') COMMENT 'When it was admitted',
     operator LowCardinality(String) COMMENT 'Who sent it',
     action LowCardinality(String) COMMENT 'Such as list_market, configure_account or revoke_key',
-    target String COMMENT 'A symbol, "withdrawals", or "account", "key", "batch" or "root" and its id',
+    target String COMMENT 'A symbol, "desk", "withdrawals", or "account", "key", "batch" or "root" and its id',
     details String COMMENT 'The command as it was logged, in JSON',
     INDEX by_time time TYPE minmax
 ) ENGINE = MergeTree ORDER BY sequence
@@ -116,7 +120,7 @@ CREATE TABLE IF NOT EXISTS trades (
     quote_quantity Decimal(76, 18) COMMENT 'Price times quantity',
     taker_side LowCardinality(String) COMMENT 'buy or sell',
     taker_order_id Int64 COMMENT 'The incoming order',
-    maker_order_id Int64 COMMENT 'The resting order',
+    maker_order_id Int64 COMMENT 'The resting order, or 0 for the house',
     taker_account Int32 COMMENT 'The owner of the incoming order',
     maker_account Int32 COMMENT 'The owner of the resting order',
     taker_fee Decimal(76, 18) COMMENT 'Its trading fee, or its liquidation fee',
@@ -139,7 +143,7 @@ CREATE TABLE IF NOT EXISTS fills (
     account Int32 COMMENT 'The owner of the order',
     symbol LowCardinality(String) COMMENT 'The market',
     trade_id Int64 COMMENT 'Counts from 1 in each market',
-    order_id Int64 COMMENT 'The order that was filled',
+    order_id Int64 COMMENT 'The order that was filled, or 0 for the house',
     side LowCardinality(String) COMMENT 'buy or sell',
     is_maker Bool COMMENT 'Whether the order was resting',
     price Decimal(76, 18) COMMENT 'The price of the trade',
@@ -185,6 +189,7 @@ CREATE TABLE IF NOT EXISTS order_events (
     close_position Bool COMMENT 'Whether it is a stop for whatever the position is when it fires',
     is_liquidation Bool COMMENT 'Whether the exchange sent it to close a failing position',
     is_deleverage Bool COMMENT 'Whether it closed a position against another, outside the book',
+    is_dealer Bool COMMENT 'Whether it is in a dealer market, and so faces the house',
     price Decimal(76, 18) COMMENT 'The limit, or 0 for a market order',
     quantity Decimal(76, 18) COMMENT 'The whole order, filled or not, in the base asset',
     filled_quantity Decimal(76, 18) COMMENT 'The total so far, in the base asset',
@@ -203,11 +208,11 @@ CREATE TABLE IF NOT EXISTS journal (
     sequence Int64 COMMENT 'The command that moved the money',
     time DateTime64(6, 'UTC') COMMENT 'When that command was admitted',
     entry Int64 COMMENT 'The lines of an entry sum to zero in each asset',
-    account Int32 COMMENT 'Customers count from 1. -1 is custody, -2 fees, -3 settlement, -4 insurance and -5 bad debt',
+    account Int32 COMMENT 'Customers count from 1. house_accounts names those below 0',
     wallet LowCardinality(String) COMMENT 'spot, futures, or isolated, which is one for each symbol',
     asset LowCardinality(String) COMMENT 'Its name, such as BTC',
     amount Decimal(76, 18) COMMENT 'Positive into the account, negative out of it',
-    purpose LowCardinality(String) COMMENT 'deposit, trade, fee, rebate, transfer, margin, profit, funding, liquidation_fee, insurance or bad_debt',
+    purpose LowCardinality(String) COMMENT 'deposit, trade, fee, rebate, transfer, margin, profit, funding, liquidation_fee, insurance, bad_debt, spread or reserve',
     symbol LowCardinality(String) COMMENT 'The market of the entry, or empty',
     trade_id Int64 COMMENT 'The trade, or 0',
     INDEX by_sequence sequence TYPE minmax,
@@ -219,7 +224,7 @@ COMMENT 'The double-entry journal: one row for each line';
 CREATE TABLE IF NOT EXISTS balance_versions (
     sequence Int64 COMMENT 'The last command that changed the balance',
     time DateTime64(6, 'UTC') COMMENT 'When that command was admitted',
-    account Int32 COMMENT 'Customers count from 1. -1 is custody, -2 fees, -3 settlement, -4 insurance and -5 bad debt',
+    account Int32 COMMENT 'Customers count from 1. house_accounts names those below 0',
     wallet LowCardinality(String) COMMENT 'spot, futures, or isolated, which is one for each symbol',
     symbol LowCardinality(String) COMMENT 'The market of an isolated wallet, or empty',
     asset LowCardinality(String) COMMENT 'Its name, such as BTC',
@@ -231,7 +236,7 @@ SETTINGS {storage}
 COMMENT 'Storage for the balances view, with outdated rows until they are merged away';
 
 CREATE VIEW IF NOT EXISTS balances (
-    account Int32 COMMENT 'Customers count from 1. -1 is custody, -2 fees, -3 settlement, -4 insurance and -5 bad debt',
+    account Int32 COMMENT 'Customers count from 1. house_accounts names those below 0',
     wallet String COMMENT 'spot, futures, or isolated, which is one for each symbol',
     symbol String COMMENT 'The market of an isolated wallet, or empty',
     asset String COMMENT 'Its name, such as BTC',
@@ -268,6 +273,7 @@ CREATE VIEW IF NOT EXISTS orders (
     close_position Bool COMMENT 'Whether it is a stop for whatever the position is when it fires',
     is_liquidation Bool COMMENT 'Whether the exchange sent it to close a failing position',
     is_deleverage Bool COMMENT 'Whether it closed a position against another, outside the book',
+    is_dealer Bool COMMENT 'Whether it is in a dealer market, and so faces the house',
     price Decimal(76, 18) COMMENT 'The limit, or 0 for a market order',
     quantity Decimal(76, 18) COMMENT 'The whole order, filled or not, in the base asset',
     filled_quantity Decimal(76, 18) COMMENT 'In the base asset',
@@ -300,6 +306,7 @@ AS SELECT
     any(event.close_position) AS close_position,
     any(event.is_liquidation) AS is_liquidation,
     any(event.is_deleverage) AS is_deleverage,
+    any(event.is_dealer) AS is_dealer,
     argMax(event.price, position) AS price,
     argMax(event.quantity, position) AS quantity,
     max(event.filled_quantity) AS filled_quantity,

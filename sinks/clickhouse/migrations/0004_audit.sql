@@ -10,9 +10,9 @@ CREATE TABLE IF NOT EXISTS commands (
     type LowCardinality(String) COMMENT 'Of a new order: limit, post_only, ioc, fok or market',
     price Decimal(76, 18) COMMENT 'The limit, the worst price that a market order takes, or 0',
     quantity Decimal(76, 18) COMMENT 'The total of a place, amend or move, or what a reduce takes off',
-    flags UInt16 COMMENT 'A sum of 2 only if new, 4 only if partly filled, 8 perpetual, 16 reduce only, 32 close position, 128 liquidation and 256 deleverage',
+    flags UInt16 COMMENT 'A sum of 2 only if new, 4 only if partly filled, 8 perpetual, 16 reduce only, 32 close position, 128 liquidation, 256 deleverage and 512 dealer',
     reason LowCardinality(String) COMMENT 'Why the exchange itself cancels the order, or none',
-    details String COMMENT 'Any other terms as they were logged, in JSON, or empty',
+    details String COMMENT 'Any other terms as they were logged, in JSON, or empty. Those of a quote are left out',
     INDEX by_time time TYPE minmax
 ) ENGINE = MergeTree ORDER BY sequence
 SETTINGS {storage}
@@ -21,7 +21,7 @@ COMMENT 'One row for each command in the log, whatever came of it';
 CREATE VIEW IF NOT EXISTS balance_changes (
     sequence Int64 COMMENT 'The command that made the change',
     time DateTime64(6, 'UTC') COMMENT 'When that command was admitted',
-    account Int32 COMMENT 'Customers count from 1. -1 is custody, -2 fees, -3 settlement, -4 insurance and -5 bad debt',
+    account Int32 COMMENT 'Customers count from 1. house_accounts names those below 0',
     wallet String COMMENT 'spot, futures, or isolated, which is one for each symbol',
     symbol String COMMENT 'The market of an isolated wallet, or empty',
     asset String COMMENT 'Its name, such as BTC',

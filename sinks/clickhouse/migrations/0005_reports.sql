@@ -12,18 +12,30 @@ CREATE TABLE IF NOT EXISTS alerts (
 SETTINGS {storage}
 COMMENT 'One row for each alert to operators, and each bad debt';
 
+CREATE VIEW IF NOT EXISTS house_accounts (
+    account Int32 COMMENT 'Below 0',
+    name String COMMENT 'Such as custody, fees, insurance, desk or hedge'
+) COMMENT 'One row for each account that the exchange keeps for itself'
+AS SELECT toInt32(-indexOf(names, name)) AS account, name
+FROM (
+    SELECT [
+        'custody', 'fees', 'settlement', 'insurance', 'bad_debt', 'desk', 'routed', 'hedge',
+        'trading_venue', 'hedge_venue', 'spread', 'desk_funding', 'desk_fees', 'reserve', 'desk_profit'
+    ] AS names
+) ARRAY JOIN names AS name;
+
 CREATE VIEW IF NOT EXISTS trial_balance (
     asset String COMMENT 'Its name, such as BTC',
-    ledger String COMMENT 'customers, custody, fees, settlement, insurance or bad_debt',
+    ledger String COMMENT 'customers, or a name from house_accounts',
     received Decimal(76, 18) COMMENT 'The sum of its lines above 0',
     paid Decimal(76, 18) COMMENT 'The sum of its lines below 0, without the sign',
     balance Decimal(76, 18) COMMENT 'Received less paid. These sum to 0 in each asset'
 ) COMMENT 'One row for each asset and kind of account, summed from the whole journal'
 AS SELECT
     asset,
-    transform(account, [-1, -2, -3, -4, -5], ['custody', 'fees', 'settlement', 'insurance', 'bad_debt'], 'customers') AS ledger,
+    if(account > 0, 'customers', name) AS ledger,
     sumIf(amount, amount > 0) AS received, -sumIf(amount, amount < 0) AS paid, sum(amount) AS balance
-FROM journal GROUP BY asset, ledger;
+FROM journal LEFT JOIN house_accounts USING account GROUP BY asset, ledger;
 
 CREATE VIEW IF NOT EXISTS fee_revenue (
     day Date COMMENT 'In UTC',
@@ -36,7 +48,8 @@ CREATE VIEW IF NOT EXISTS fee_revenue (
 AS SELECT
     toDate(time) AS day, symbol, asset, sumIf(amount, purpose = 'fee') AS fees,
     -sumIf(amount, purpose = 'rebate') AS rebates, fees - rebates AS revenue
-FROM journal WHERE account = -2 AND purpose IN ('fee', 'rebate') GROUP BY day, symbol, asset;
+FROM journal WHERE account IN (-2, -13) AND purpose IN ('fee', 'rebate') AND trade_id > 0
+GROUP BY day, symbol, asset;
 
 CREATE VIEW IF NOT EXISTS funding_payments (
     sequence Int64 COMMENT 'The command that made the payment',
