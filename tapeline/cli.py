@@ -94,7 +94,10 @@ def demo(
 def connect(
     client: Annotated[
         str,
-        Argument(help="ccxt, ccxt.pro, python-binance, binance-sdk-spot, freqtrade or hummingbot."),
+        Argument(
+            help="ccxt, ccxt.pro, python-binance, binance-sdk-spot, freqtrade, hummingbot, "
+            "hyperliquid or ccxt.hyperliquid."
+        ),
     ],
     url: Annotated[str, Option(help="The exchange's.")] = f"http://{LOOPBACK}:{DEFAULT_PORT}",
     futures: Annotated[bool, Option("--futures", help="For perpetuals, not spot.")] = False,

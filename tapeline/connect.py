@@ -1,4 +1,4 @@
-"""`tapeline connect`: settings that point a Binance client at this exchange, and nowhere else.
+"""`tapeline connect`: settings that point a client at this exchange, and nowhere else.
 
 The Python ones rewrite whatever addresses the client has, so those of a later release move too.
 """
@@ -99,6 +99,31 @@ client = Spot(
 )"""
 
 
+def _hyperliquid(url: str) -> str:
+    return f"""\
+import eth_account, os
+from hyperliquid.exchange import Exchange
+
+# The account's own address, even if the key is an agent's.
+address = os.environ["TAPELINE_ADDRESS"]
+wallet = eth_account.Account.from_key(os.environ["TAPELINE_PRIVATE_KEY"])
+exchange = Exchange(wallet, "{url}", account_address=address, timeout=30)
+info = exchange.info"""
+
+
+def _ccxt_hyperliquid(url: str) -> str:
+    return f"""\
+import ccxt, os
+{_moving(url)}
+exchange = ccxt.hyperliquid({{
+    "walletAddress": os.environ["TAPELINE_ADDRESS"],
+    "privateKey": os.environ["TAPELINE_PRIVATE_KEY"],
+    "options": {{"sandboxMode": True}},  # Or it would sign for mainnet, which is refused.
+}})
+urls = moved(exchange.urls["api"])
+exchange.urls.update(api=urls, test=urls)"""
+
+
 def _hummingbot(url: str) -> str:
     return f"""\
 # Save this in hummingbot's folder, and run it in place of bin/hummingbot_quickstart.py.
@@ -153,6 +178,7 @@ def _socket_url(url: str) -> str:
     return "ws" + url.removeprefix("http")
 
 
+_HYPERLIQUID_CLIENTS = {"hyperliquid": _hyperliquid, "ccxt.hyperliquid": _ccxt_hyperliquid}
 _CLIENTS: dict[str, Callable[[str], str]] = {
     "ccxt": ccxt_settings,
     "ccxt.pro": _ccxt_pro,
@@ -160,6 +186,7 @@ _CLIENTS: dict[str, Callable[[str], str]] = {
     "binance-sdk-spot": _binance_sdk_spot,
     "freqtrade": _freqtrade,
     "hummingbot": _hummingbot,
+    **_HYPERLIQUID_CLIENTS,
 }
 _FUTURES_CLIENTS: dict[str, Callable[[str], str]] = {
     "ccxt": partial(ccxt_settings, name="binanceusdm"),
@@ -167,4 +194,5 @@ _FUTURES_CLIENTS: dict[str, Callable[[str], str]] = {
     "python-binance": _python_binance,
     "freqtrade": partial(_freqtrade, trading_mode="futures", margin_mode="isolated"),
     "hummingbot": _hummingbot,
+    **_HYPERLIQUID_CLIENTS,
 }

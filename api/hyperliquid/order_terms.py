@@ -5,6 +5,8 @@ from api.hyperliquid.errors import ActionError
 from api.hyperliquid.vocabulary import TIMES_IN_FORCE, size_decimals
 from api.service import RefusedError
 from engine.admission.request import Request, place
+from engine.matching.reach import is_beyond, worse_by
+from engine.risk.position import Position
 from schemas.amounts import MAX_UNITS, TooPreciseError, divide_up, parse_units
 from schemas.codes import Flag, OrderType, Reason, Side, Trigger
 from schemas.markets import Market
@@ -17,7 +19,7 @@ _OFF_TICK = "Price must be divisible by tick size."
 _TRIGGERS = {"tp": Trigger.TAKE_PROFIT, "sl": Trigger.STOP_LOSS}
 
 
-def read_order(market: Market, account: int, order: NewOrder, position_lots: int) -> Request:
+def read_order(market: Market, account: int, order: NewOrder, position: Position) -> Request:
     side, stop = Side.BUY if order.is_buy else Side.SELL, order.kind.trigger
     price_ticks, lots = _ticks(market, order.price, side), _lots(market, order.size)
     flags, conditions = Flag.REDUCE_ONLY if order.reduce_only else 0, None
@@ -31,9 +33,11 @@ def read_order(market: Market, account: int, order: NewOrder, position_lots: int
     elif not lots:
         raise ActionError("Order has zero size.")
     elif price_ticks * lots * market.tick_lot_units < minimum_units(market) and not (
-        order.reduce_only and lots >= abs(position_lots)
+        order.reduce_only and lots >= abs(position.size_lots)
     ):
         raise RefusedError(Reason.NOTIONAL_TOO_SMALL)
+    elif stop is None and order_type == OrderType.IOC:
+        price_ticks = _within_band(market, side, price_ticks, position.contract.mark_ticks)
     client_id = (order.cloid or "").lower()
     return place(
         account,
@@ -51,6 +55,14 @@ def read_order(market: Market, account: int, order: NewOrder, position_lots: int
 def minimum_units(market: Market) -> int:
     least_units: int = MIN_ORDER_USD * 10**market.spec.quote.scale
     return max(least_units, market.min_notional_units)
+
+
+def _within_band(market: Market, side: int, price_ticks: int, mark_ticks: int) -> int:
+    """A market order is an IOC at a far price. It stops short of the edge, as the mark may move."""
+    edge_ticks = worse_by(side, mark_ticks, market.band_ppm)
+    if market.is_dealer or not mark_ticks or not is_beyond(side, price_ticks, edge_ticks):
+        return price_ticks
+    return worse_by(side, mark_ticks, market.band_ppm * 9 // 10)
 
 
 def _ticks(market: Market, text: str, side: int) -> int:

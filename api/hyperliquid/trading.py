@@ -10,7 +10,7 @@ from api.hyperliquid.vocabulary import Json
 from api.service import RefusedError
 from engine.admission.order_state import OrderState
 from engine.admission.request import Request, cancel, move
-from schemas.codes import Flag, OrderType, Reason, names
+from schemas.codes import Flag, Reason, names
 
 _REASONS = names(Reason)
 
@@ -118,9 +118,9 @@ def _charge(signed: Signed, orders: list[actions.NewOrder]) -> None:
 
 def _read(signed: Signed, new: actions.NewOrder) -> Request | Json:
     market = signed.market(new.asset)
-    position_lots = signed.service.position(signed.account, market).size_lots
+    position = signed.service.position(signed.account, market)
     try:
-        return read_order(market, signed.account, new, position_lots)
+        return read_order(market, signed.account, new, position)
     except RefusedError as error:
         return _error(signed, market.id, error.reason)
     except ActionError as error:
@@ -135,9 +135,7 @@ def _status(signed: Signed, request: Request) -> Json:
     if order.is_open:
         return {"resting": ids}
     if not order.filled_lots:
-        # An immediate order that found nothing inside the price band found nothing.
-        is_unmatched = order.order_type == OrderType.IOC and order.reason == Reason.PRICE_BAND
-        return _error(signed, order.market, Reason.NO_LIQUIDITY if is_unmatched else order.reason)
+        return _error(signed, order.market, order.reason or Reason.NO_LIQUIDITY)
     market = signed.service.catalog.markets[order.market]
     average = vocabulary.average_price(market, order.filled_quote_units, order.filled_lots)
     return {

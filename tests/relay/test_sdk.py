@@ -17,8 +17,8 @@ def stop(tpsl, price, is_market=True):
     return {"trigger": {"triggerPx": price, "isMarket": is_market, "tpsl": tpsl}}
 
 
-def position(market):
-    return market.exchange.positions(market.client)
+def has_position(market):
+    return any(float(each["size"]) for each in market.exchange.positions(market.client))
 
 
 def test_orders_rest_fill_and_are_cancelled(market):
@@ -89,12 +89,13 @@ def test_a_stop_closes_its_position_when_the_mark_reaches_it(market, size):
     market.rest(False, 1, 100)
     market.client.order(market.coin, True, 1, 100, IOC)
     market.rest(True, 1, 94)
+    market.exchange.change_market(market.symbol, band="0.02")
     stops = [terms(market, False, size, 90, stop("sl", 95), True)]
     assert "not supported" in refusal(market.client.bulk_orders(stops, grouping="normalTpsl"))
     assert "resting" in status(market.client.bulk_orders(stops, grouping="positionTpsl"))
-    assert position(market)["positions"]
+    assert has_position(market)
     market.exchange.set_index(market.symbol, 94)
-    eventually(lambda: not position(market)["positions"])
+    eventually(lambda: not has_position(market))
 
 
 def test_leverage_margin_and_transfers(market):
