@@ -2,6 +2,7 @@
 
 from engine.admission.signers import KEPT_NONCES, MAX_AGENTS
 from schemas.codes import Reason, names
+from sinks.desk_refusals import DESK_REFUSALS
 
 MAINNET = "Mainnet signatures are not accepted. Sign as for the testnet."
 
@@ -30,7 +31,6 @@ _WORDS = {
     Reason.BAD_LEVERAGE: "Invalid leverage value",
     Reason.HAS_POSITION: "Cannot switch leverage type with open position.",
     Reason.HAS_ORDERS: "Cannot switch leverage type with open orders.",
-    Reason.AT_VENUE: "The order or its position is at the venue.",
     Reason.UNKNOWN_KEY: "User or API Wallet {address} does not exist.",
     Reason.ALREADY_EXISTS: "Cannot use existing user address as agent.",
     Reason.TOO_MANY_AGENTS: f"Too many extra agents. The limit is {MAX_AGENTS}.",
@@ -41,6 +41,7 @@ _WORDS = {
     ),
     Reason.TOO_LATE: "Action already expired",
     Reason.OUTCOME_UNKNOWN: "The outcome is unknown. Ask before sending the action anew.",
+    **{reason: refusal.message for reason, refusal in DESK_REFUSALS.items()},
 }
 
 
