@@ -170,6 +170,13 @@ services:
     environment: *linked
     volumes: ["feed:/data", *config, *master-key]
 
+  venue:
+    <<: *role
+    profiles: [desk]  # For when deploy/tapeline.toml has a [desk], whose key files are in /keys.
+    command: [run, venue]
+    environment: *linked
+    volumes: ["venue:/data", "venue-keys:/keys:ro", *config, *master-key]
+
   clickhouse:
     <<: *confined
     image: clickhouse/clickhouse-server:26.8.36.3
@@ -245,3 +252,5 @@ volumes:
   publisher:
   reconciler:
   feed:
+  venue:
+  venue-keys:

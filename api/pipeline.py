@@ -13,6 +13,7 @@ from pydantic import BaseModel
 
 from api.peers import Peers
 from api.service import Service
+from schemas.desk_notes import Quote
 from sinks.clickhouse.protocol import Stored
 from streams.log import Log, LogError
 
@@ -88,6 +89,9 @@ class Pipeline:
         self._started_us = _now_us()
         self._last_event_batch = 0
         self._audit = Stored()
+        self._quotes: dict[int, Quote] = {}  # The last that was counted, by market.
+        self._quote_count = 0
+        service.exchange.listen(self._count_quotes)
         exchange, traffic, live = service.exchange, service.traffic, service.live_board
         self._stages = [
             Stage("gateway", None, "requests", lambda: traffic.requests, self._own_lag),
@@ -104,9 +108,15 @@ class Pipeline:
             self._consumer("audit", lambda: self._audit, max_lag_s=30),
         ]
         self._publisher = self._consumer("publisher", self._published, max_lag_s=30)
+        self._venue = Stage(
+            "venue", "core", "quotes", lambda: self._quote_count, self._venue_lag, 10
+        )
 
     def stages(self) -> list[Stage]:
-        return self._stages + ([self._publisher] if self._peers.furthest("publisher") else [])
+        publisher = [self._publisher] if self._peers.furthest("publisher") else []
+        return (
+            self._stages + publisher + ([self._venue] if self._view.registry.desk.markets else [])
+        )
 
     def lags(self) -> dict[str, Lag]:
         return {stage.name: stage.lag() for stage in self.stages() if stage.lag}
@@ -156,6 +166,19 @@ class Pipeline:
     def _published(self) -> Reached:
         publisher = self._peers.furthest("publisher")
         return Reached(publisher.batch, publisher.time_us) if publisher else Reached()
+
+    def _venue_lag(self) -> Lag:
+        """By its work in the log: the age of the oldest open order, or of the stalest quote."""
+        desk = self._view.registry.desk
+        quotes = map(desk.quotes.get, desk.markets)
+        times_us = [quote.time_us if quote else self._started_us for quote in quotes]
+        times_us += [order.nonce_ms * 1000 for order in desk.venue_orders.values()]
+        return Lag(len(desk.venue_orders), round(max(0, _now_us() - min(times_us)) / 1e6, 3))
+
+    def _count_quotes(self, *_: object) -> None:
+        for market, quote in self._view.registry.desk.quotes.items():
+            self._quote_count += self._quotes.get(market) is not quote
+            self._quotes[market] = quote
 
     def _own_lag(self) -> Lag:
         return self._lag(self._last_event_batch - self._view.number, self._view.time_us, _now_us())

@@ -5,10 +5,12 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
+from msgspec.structs import replace
 from pydantic import Field, ValidationError
 
 from api.access import AccessSettings
 from api.admin.terms import DEFAULT_SCALE, Amount, Count, MarketTerms, Scale, Terms, describe
+from connectors.hyperliquid.settings import VenueSettings
 from connectors.index_feed.records import IndexRule, Source
 from engine.surveillance.specs import Thresholds
 from schemas.amounts import MILLION, parse_units
@@ -66,6 +68,7 @@ class _File(Terms):
     indexes: dict[str, _IndexTerms] = Field({})
     audit: _AuditTerms = _AuditTerms()
     surveillance: dict[str, Any] = Field({})
+    desk: dict[str, Any] | None = None
 
     def index_rules(self) -> tuple[IndexRule, ...]:
         rules = []
@@ -92,6 +95,20 @@ class _File(Terms):
             return msgspec.convert(self.surveillance, Thresholds)
         except msgspec.ValidationError as error:
             raise ValueError(f"surveillance: {error}") from None
+
+    def venue_settings(self, directory: Path) -> VenueSettings | None:
+        """Key files are named from the configuration file's directory."""
+        if self.desk is None:
+            return None
+        try:
+            stated = msgspec.convert(self.desk, VenueSettings)
+        except msgspec.ValidationError as error:
+            raise ValueError(f"desk: {error}") from None
+        trading, hedge = (
+            replace(account, key_file=str(directory / account.key_file))
+            for account in (stated.trading, stated.hedge)
+        )
+        return replace(stated, trading=trading, hedge=hedge)
 
     def specs(self) -> list[MarketSpec]:
         scales = {name: asset.scale for name, asset in self.assets.items()}
@@ -123,6 +140,7 @@ def load_config(path: Path) -> Config:
             stated.index_rules(),
             stated.audit.interval_s,
             stated.thresholds(),
+            stated.venue_settings(path.absolute().parent),
         )
     except ValidationError as error:
         raise UserError(f"{path}: {describe(error.errors())}") from None

@@ -87,6 +87,14 @@ class DataFolder:
         return self.root / "cache" / "gateway"
 
     @property
+    def venue_checkpoint(self) -> Path:
+        return self.root / "cache" / "venue"
+
+    @property
+    def venue_file(self) -> Path:
+        return self.root / "venue.json"
+
+    @property
     def reconciler_bookmark(self) -> Path:
         return self.root / "cache" / "reconciler"
 

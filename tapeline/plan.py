@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from api.access import AccessSettings
+from connectors.hyperliquid.settings import VenueSettings
 from connectors.index_feed.records import IndexRule
 from engine.surveillance.specs import Thresholds
 from schemas.specs import MarketSpec
@@ -23,6 +24,7 @@ class Config(Struct, frozen=True):
     indexes: tuple[IndexRule, ...] = ()
     audit_interval_s: int = AUDIT_INTERVAL_S
     surveillance: Thresholds = Thresholds()
+    desk: VenueSettings | None = None
 
     @property
     def fed_symbols(self) -> set[str]:

@@ -69,6 +69,12 @@ def _feed(plan: Plan) -> None:
     asyncio.run(run_feed(plan.config.indexes, _sender(plan)))
 
 
+def _venue(plan: Plan) -> None:
+    from tapeline.venue_process import run_venue
+
+    run_venue(plan)
+
+
 def _market_data(plan: Plan) -> None:
     from flows.market_data import clear_if_damaged, run_market_data
 
@@ -122,6 +128,7 @@ class Role(NamedTuple):
 # `serve` stops them in this order, so each finishes what the one before it began.
 ROLES = {
     "reconciler": Role(_reconciler, has_master_key=True),
+    "venue": Role(_venue, has_master_key=True, is_served=lambda plan: bool(plan.config.desk)),
     "gateway": Role(_gateway, has_master_key=True, is_vital=True),
     "sequencer": Role(_sequencer, has_master_key=True, is_served=lambda plan: False),
     "core": Role(_core, is_vital=True),

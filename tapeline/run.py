@@ -28,6 +28,7 @@ from tapeline.logs import log_as
 from tapeline.plan import Plan
 from tapeline.roles import ROLES
 from tapeline.services import COMMANDS, EVENTS, Services, topic_log
+from tapeline.venue import check_venue, remember_venue
 
 _PASSWORD_BYTES = 24
 
@@ -54,11 +55,13 @@ def run(name: str, plan: Plan, services: Services, port: int, monitor_port: int 
     try:
         with ExitStack() as resources:
             services.check()
+            check_venue(plan.config.desk, sandbox=plan.sandbox)
             check_is_ours(plan.folder)
             if monitor_port is not None:
                 resources.enter_context(serve_monitoring(name, plan.host, monitor_port))
             lock = resources.enter_context(lock_folder(plan.folder))
             _join(name, plan, services)
+            remember_venue(plan.folder, plan.config.desk)
             if name == "gateway":
                 listener = listen(plan.host, port)
                 lock.publish_url(url := url_of(listener))

@@ -17,6 +17,7 @@ from tapeline.plan import Config, Plan, Play, Traders
 from tapeline.roles import ROLES
 from tapeline.services import Services
 from tapeline.supervisor import Child, Supervisor
+from tapeline.venue import check_venue, remember_venue
 
 
 def serve(
@@ -33,6 +34,7 @@ def serve(
     """Run until stopped. `on_ready` is given the address once orders are first taken."""
     log_as("serve")
     supervisor = Supervisor()
+    check_venue(config.desk, sandbox=sandbox)
     check_identity(folder, sandbox=sandbox)
     services = _services_of(folder, services)
     # The supervisor keeps the port, so connections wait while a gateway is started again.
@@ -41,6 +43,7 @@ def serve(
             _establish_on_broker(folder, services, sandbox=sandbox)
         else:
             establish_identity(folder, sandbox=sandbox)
+        remember_venue(folder, config.desk)
         lock.publish_url(url := url_of(listener))
         root, links = str(folder.root.absolute()), (folder.link_address,)
         plan = Plan(root, sandbox, config, demo, listener.fileno(), links)

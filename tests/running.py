@@ -31,6 +31,7 @@ from tapeline.identity import read_master_key
 TAPELINE = (sys.executable, "-P", "-m", "tapeline")
 ENVIRONMENT = os.environ | {"PYTHONPATH": str(ROOT)}
 ROLES = ("gateway", "core", "risk", "market-data", "audit", "reconciler")
+OPTIONAL_ROLES = ("feed", "publisher", "venue")
 
 
 def tapeline(*arguments, program=TAPELINE, **options):
@@ -145,12 +146,12 @@ class Running:
                 words = Path(f"/proc/{child}/cmdline").read_text().split("\0")
             except (FileNotFoundError, ProcessLookupError):
                 continue
-            found |= {role: int(child) for role in (*ROLES, "feed", "publisher") if role in words}
+            found |= {role: int(child) for role in (*ROLES, *OPTIONAL_ROLES) if role in words}
         return found
 
     def kill(self, role=None):
         """`kill -9` one role, or "supervisor", or else everything."""
-        if role in (*ROLES, "feed", "publisher"):
+        if role in (*ROLES, *OPTIONAL_ROLES):
             pid = eventually(lambda: self.pids().get(role))
             os.kill(pid, signal.SIGKILL)
             eventually(lambda: not is_alive(pid))

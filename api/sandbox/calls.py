@@ -40,7 +40,7 @@ def index_calls(index: SandboxIndex) -> APIRouter:
     @router.put("/indexes/{symbol}")
     async def set_index(operator: MarketsOperator, symbol: str, new: IndexChoice) -> ShownContract:
         contract = find_contract(operator, symbol)
-        if symbol in index.fed_symbols:
+        if index.is_fed(contract):
             raise HTTPException(409, f"{symbol} takes its index from a feed")
         source = {"spot": SPOT, "stale": STALE}.get(new.price, PINNED)
         ticks = _pinned_ticks(contract.market, new.price) if source == PINNED else 0

@@ -38,7 +38,7 @@ class SandboxIndex:
         self, exchange: Exchange, fed_symbols: Collection[str], *, is_kept_elsewhere: bool = False
     ) -> None:
         """With several gateways, the sequencer's own keeps them fresh, and these go by the log."""
-        self.fed_symbols = fed_symbols
+        self._fed_symbols = fed_symbols
         self._exchange = exchange
         self._view = exchange.view
         self._indexes: dict[int, _Index] = {}  # By market.
@@ -59,6 +59,10 @@ class SandboxIndex:
             await asyncio.sleep(_TICK_S)
             self._send_due()
 
+    def is_fed(self, contract: Contract) -> bool:
+        """A dealer market's index is its venue's."""
+        return contract.market.is_dealer or contract.market.symbol in self._fed_symbols
+
     def choose(self, contract: Contract, source: str, pinned_ticks: int = 0) -> Request | None:
         """Change the source. Gives the request that logs this, if there is any price to log."""
         index = self._index(contract)
@@ -73,7 +77,7 @@ class SandboxIndex:
     def follow_move(self, contract: Contract, ticks: int) -> Request | None:
         """Go along with a sandbox's move, unless fed or stale. With no spot market, it is a pin."""
         index = self._index(contract)
-        if contract.market.symbol in self.fed_symbols or index.source == STALE:
+        if self.is_fed(contract) or index.source == STALE:
             return None
         if not self._price_ticks(contract):
             index.source = PINNED
@@ -92,7 +96,7 @@ class SandboxIndex:
             self._indexes.clear()  # Another sequencer may be taking the choices meanwhile.
             return
         for contract in self._view.futures.contracts.values():
-            if contract.market.symbol in self.fed_symbols:
+            if self.is_fed(contract):
                 continue
             index, ticks = self._index(contract), self._price_ticks(contract)
             age_s = time.monotonic() - index.sent_at_s

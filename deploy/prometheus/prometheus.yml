@@ -23,3 +23,4 @@ scrape_configs:
           - sequencer-standby:9100
           - core-standby:9100
           - feed:9100
+          - venue:9100

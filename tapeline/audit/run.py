@@ -20,6 +20,7 @@ from tapeline.audit.money import Holds, Journal, Positions
 from tapeline.audit.report import Difference, Outcome, Report, Result
 from tapeline.audit.tables import Tables
 from tapeline.folder import DataFolder
+from tapeline.venue import recall_venue
 
 CHECKS: list[type[Check]] = [StoredEvents, Journal, Holds, Positions, DeskBooks, Tables]
 STRETCH_BYTES = 4 << 20  # Of commands.
@@ -49,7 +50,7 @@ class Audit:
 
     def run(self, report_progress: Callable[[float], None] = lambda _: None) -> Report:
         chain = Result("chain", "passed", [], "")
-        tallies = [_Tally(kind(self._scope)) for kind in CHECKS]
+        tallies = [_Tally(check) for check in self._checks()]
         try:
             for stretch in self._stretches():
                 for tally in tallies:
@@ -76,6 +77,13 @@ class Audit:
             tuple(lane.snapshot() for lane in self._lanes),
             {name: frame.write_ipc(None).getvalue() for name, frame in memory.items()},
         )
+
+    def _checks(self) -> Iterator[Check]:
+        yield from (kind(self._scope) for kind in CHECKS)
+        if settings := recall_venue(self._scope.folder):
+            from tapeline.audit.venue import Venue  # Most exchanges need no HTTP client here.
+
+            yield Venue(self._scope, settings)
 
     def _stretches(self) -> Iterator[Stretch]:
         """The reader checks each record's checksums and hash, and where it starts from."""

@@ -44,7 +44,7 @@ def test_a_secret_is_mounted_only_where_it_is_used_and_written_only_by_init():
                 assert service["user"].startswith("101:")
                 readers.setdefault(source, set()).add(re.sub("-2|-standby", "", name))
     assert readers == {
-        "master-key": {"init", "gateway", "sequencer", "risk", "reconciler", "feed"},
+        "master-key": {"init", "gateway", "sequencer", "risk", "reconciler", "feed", "venue"},
         "writer-password": {"init", "clickhouse", "audit"},
         "auditor-password": {"init", "clickhouse", "gateway", "reconciler"},
         "grafana-password": {"init", "grafana"},
@@ -85,7 +85,12 @@ def test_every_broker_syncs_reports_nothing_and_is_reached_only_by_tapeline():
 @either_way
 @pytest.mark.skipif(not shutil.which("docker-compose"), reason="docker-compose is not on PATH")
 def test_compose_accepts_the_files_and_reads_them_as_these_tests_do(files):
-    command = ["docker-compose", *(f"--file={file}" for file in files), "--profile=feed"]
+    command = [
+        "docker-compose",
+        *(f"--file={file}" for file in files),
+        "--profile=feed",
+        "--profile=desk",
+    ]
     command += ["config", "--format=json"]
     plain = {"PATH": os.environ["PATH"]}
     theirs = json.loads(subprocess.check_output(command, cwd=ROOT, env=plain))["services"]

@@ -1,0 +1,1 @@
+"""A client of Hyperliquid, or of any venue that speaks its protocol."""
