@@ -21,6 +21,7 @@ from api.hub.connection import Connection
 from api.hub.door import Door
 from api.hyperliquid.routes import hyperliquid_endpoints
 from api.hyperliquid.signed import Context
+from api.hyperliquid.ws.sockets import HyperliquidSockets
 from api.liabilities.builder import Builder
 from api.liabilities.calls import Liabilities
 from api.listen_keys import ListenKeys
@@ -79,7 +80,9 @@ async def serve_gateway(
     liabilities = Liabilities(service.view, tree_builder)
     admin, calls = _bare_app(), endpoints(service, liabilities.calls())
     admin.include_router(liabilities.admin_calls())
-    sessions: OpenSession = binance.open_session
+    hyperliquid = Context(service.for_perpetuals(), sandbox=sandbox_mover is not None)
+    shared_sockets = HyperliquidSockets(hyperliquid, binance.open_session)
+    sessions: OpenSession = shared_sockets.open_session
     add_admin_calls(admin, service, master_key, sandbox=sandbox_mover is not None)
     if sandbox_mover is not None:
         sockets = FaultySockets(Faults(service.view.registry))
@@ -87,7 +90,6 @@ async def serve_gateway(
         calls, sessions = with_faults(calls, sockets.faults), sockets.wrap(sessions)
     if sandbox_index is not None:
         admin.include_router(index_calls(sandbox_index))
-    hyperliquid = Context(service.for_perpetuals(), sandbox=sandbox_mover is not None)
     calls |= hyperliquid_endpoints(hyperliquid)
     auditors = sql_endpoints(operators, history.clickhouse)
     config = uvicorn.Config(
@@ -104,7 +106,8 @@ async def serve_gateway(
         timeout_graceful_shutdown=DRAIN_S,
     )
     async with asyncio.TaskGroup() as tasks:
-        jobs = [tasks.create_task(each.run()) for each in (binance, service.live_board, health)]
+        runners = binance, shared_sockets, service.live_board, health
+        jobs = [tasks.create_task(each.run()) for each in runners]
         if isinstance(exchange, Bulletins):
             hear_of_workers(exchange, risk, reconciliation)
             jobs.append(tasks.create_task(share_limits(exchange, service.access)))

@@ -22,12 +22,12 @@ _MAX_INT64 = (1 << 63) - 1
 _MAX_TIME_MS = 9_000_000_000_000  # In 2255. ClickHouse's times end soon after.
 
 
-def _steps(amount: str, step: str) -> str:
+def steps(amount: str, step: str) -> str:
     """Both have the same scale, so their digits divide exactly."""
     return f"toInt64(intDiv(reinterpretAsInt128({amount}), reinterpretAsInt128({step})))"
 
 
-def _code(column: str, kind: type) -> str:
+def code(column: str, kind: type) -> str:
     return f"transform({column}, {list(names(kind).values())}, {list(names(kind))}, -1)"
 
 
@@ -41,15 +41,15 @@ _EACH_MARKET = """(
     SELECT symbol, market_id AS id, tick_size AS tick, lot_size AS lot, quote_unit AS quote
     FROM markets
 ) AS market"""
-_PRICE_AND_QUANTITY = f"{_steps('price', 'market.tick')}, {_steps('quantity', 'market.lot')}"
+_PRICE_AND_QUANTITY = f"{steps('price', 'market.tick')}, {steps('quantity', 'market.lot')}"
 _TRADE = f"trade_id, toUnixTimestamp64Micro(time), market.id, {_PRICE_AND_QUANTITY}"
-MARKET_TRADE = f"{_TRADE}, {_code('taker_side', Side)}"
-FILL = f"""{_TRADE}, order_id, {_code("side", Side)},
-    {_steps("fee", "if(fee_asset = market.quote_asset, market.quote, market.base)")}, is_maker,
-    {_steps("profit", "market.quote")}"""
-_CONDITIONS = f"""CAST(({_steps("quote_order_quantity", "market.quote")},
-    {_steps("display_quantity", "market.lot")}, toUnixTimestamp64Micro(expire_time),
-    {_code("trigger", Trigger)}, {_steps("stop_price", "market.tick")},
+MARKET_TRADE = f"{_TRADE}, {code('taker_side', Side)}"
+FILL = f"""{_TRADE}, order_id, {code("side", Side)},
+    {steps("fee", "if(fee_asset = market.quote_asset, market.quote, market.base)")}, is_maker,
+    {steps("profit", "market.quote")}"""
+_CONDITIONS = f"""CAST(({steps("quote_order_quantity", "market.quote")},
+    {steps("display_quantity", "market.lot")}, toUnixTimestamp64Micro(expire_time),
+    {code("trigger", Trigger)}, {steps("stop_price", "market.tick")},
     trailing_bps, other_leg_id, pair_client_id, trigger_on_mark),
     'Tuple(quote_units Int64, display_lots Int64, expires_us Int64, trigger Int64, stop_ticks Int64,
         trailing_bps Int64, other_leg_id Int64, pair_client_id String, on_mark Bool)')"""
@@ -60,10 +60,10 @@ FLAGS = " + ".join(
     ]
 )
 _ORDER = f"""sequence, toUnixTimestamp64Micro(time), order_id, toUnixTimestamp64Micro(placed_time),
-    {_PRICE_AND_QUANTITY}, {_steps("filled_quantity", "market.lot")},
-    {_steps("filled_quote_quantity", "market.quote")}, account, market.id,
-    {_code("change", Change)}, {_code("status", Status)}, {_code("reason", Reason)},
-    {_code("side", Side)}, {_code("type", OrderType)}, {_code("self_trade", SelfTrade)},
+    {_PRICE_AND_QUANTITY}, {steps("filled_quantity", "market.lot")},
+    {steps("filled_quote_quantity", "market.quote")}, account, market.id,
+    {code("change", Change)}, {code("status", Status)}, {code("reason", Reason)},
+    {code("side", Side)}, {code("type", OrderType)}, {code("self_trade", SelfTrade)},
     {FLAGS}, client_order_id, {_CONDITIONS}"""
 OF_ACCOUNT = "account = {account:Int64} AND symbol = {symbol:String}"
 FIRST_EVENTS = "order_events WHERE account = {account:Int64} AND change IN ('placed', 'rejected')"
@@ -72,26 +72,28 @@ EVER_WITHOUT_FLAGS = f"""(bitAnd({FLAGS}, {{lost:Int64}}) = 0 OR order_id IN (
     AND change IN ('triggered', 'released', 'expired') AND bitAnd({FLAGS}, {{lost:Int64}}) = 0
 ))"""
 FUNDING_RATE = f"""market.id, toUnixTimestamp64Micro(funding_time), reinterpretAsInt128(rate),
-    {_steps("mark_price", "market.tick")}"""
+    {steps("mark_price", "market.tick")}"""
 # Margin only moves between an account's own futures wallets.
 INCOME_PURPOSES = frozenset(names(Purpose)) - {Purpose.MARGIN}
-INCOME_ID = f"entry * 32 + {_code('purpose', Purpose)}"
+INCOME_ID = f"entry * 32 + {code('purpose', Purpose)}"
 _ASSET_UNITS = """(
     SELECT mapFromArrays(groupArray(asset.1), groupArray(asset.2))
     FROM markets ARRAY JOIN [(base_asset, base_unit), (quote_asset, quote_unit)] AS asset
 )"""
 _MARKET_IDS = "(SELECT mapFromArrays(groupArray(symbol), groupArray(market_id)) FROM markets)"
 AGGREGATE = f"""market.id, aggregate_id, sequence, toUnixTimestamp64Micro(time),
-    {_PRICE_AND_QUANTITY}, first_trade_id, last_trade_id, {_code("taker_side", Side)},
-    {_steps("last_quantity", "market.lot")}"""
+    {_PRICE_AND_QUANTITY}, first_trade_id, last_trade_id, {code("taker_side", Side)},
+    {steps("last_quantity", "market.lot")}"""
 
 
 class Page:
     """The conditions that were asked for. Values travel as parameters, never in the SQL."""
 
-    def __init__(self, limit: int, skip: int = 0, **parameters: int | str) -> None:
-        if not 1 <= limit <= MAX_LIMIT:
-            raise ValueError(f"a page has from 1 to {MAX_LIMIT} rows")
+    def __init__(
+        self, limit: int, skip: int = 0, most: int = MAX_LIMIT, **parameters: int | str
+    ) -> None:
+        if not 1 <= limit <= most:
+            raise ValueError(f"a page has from 1 to {most} rows")
         self.parameters = {"page_rows": limit, "skip": _clamp(skip, 1 << 32), **parameters}
         self.conditions = ""
         self.direction = "DESC"
@@ -140,8 +142,8 @@ def income(page: Page, purposes: Collection[int]) -> str:
     entries = f"""SELECT DISTINCT entry FROM {lines}
         ORDER BY entry {page.direction} LIMIT {{page_rows:UInt16}} + {{skip:UInt64}}"""
     return f"""SELECT {INCOME_ID} AS income_id, sequence, toUnixTimestamp64Micro(time),
-        {_code("purpose", Purpose)}, {_MARKET_IDS}[symbol], trade_id, asset,
-        {_steps("sum(amount)", f"{_ASSET_UNITS}[asset]")}
+        {code("purpose", Purpose)}, {_MARKET_IDS}[symbol], trade_id, asset,
+        {steps("sum(amount)", f"{_ASSET_UNITS}[asset]")}
     FROM {lines} AND entry IN ({entries})
     GROUP BY entry, purpose, sequence, time, symbol, trade_id, asset {page.cut("income_id")}"""
 

@@ -69,6 +69,7 @@ class _FaultySession:
             self._suffer(message)
         else:
             self._session.on_message(message)
+        self.max_frames_per_s = self._session.max_frames_per_s  # A first message may change it.
 
     def on_close(self) -> None:
         self._is_cut = True

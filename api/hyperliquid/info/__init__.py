@@ -1,0 +1,1 @@
+"""`POST /info`: what can be asked about markets and accounts."""

@@ -1,0 +1,1 @@
+"""`/ws`: subscriptions, and calls posted over a WebSocket."""
