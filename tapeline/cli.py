@@ -163,6 +163,13 @@ def replay(
     report: Annotated[
         Path | None, Option(metavar="FILE", help="Write an HTML page with charts.")
     ] = None,
+    what_if: Annotated[
+        list[str] | None,
+        Option(
+            metavar="SETTING=VALUE,...",
+            help="Show how the desk would have done with these settings. May be repeated.",
+        ),
+    ] = None,
     as_json: AsJson = False,
     *,
     services: "Services",
@@ -177,7 +184,7 @@ def replay(
     gc.enable()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clears away unfinished tables.
 
-    inquiry = Inquiry(until, Selection(symbol or (), account or ()), book, report)
+    inquiry = Inquiry(until, Selection(symbol or (), account or ()), book, report, what_if or ())
     replay(source, out, file_format, workers, as_json, inquiry, services)
 
 

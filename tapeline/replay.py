@@ -1,7 +1,7 @@
 """`tapeline replay`: a command log or an order file through the core, offline."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -28,6 +28,7 @@ from tapeline.identity import check_logs
 from tapeline.progress import Report, progress
 from tapeline.services import COMMANDS, Services, topic_log
 from tapeline.until import Until
+from tapeline.what_if.comparison import Comparison
 
 _IS_COMPILED = not rows.__file__.endswith(".py")
 
@@ -40,6 +41,7 @@ class Inquiry:
     selection: Selection = field(default_factory=Selection)
     with_ladders: bool = False
     report: Path | None = None
+    what_ifs: Sequence[str] = ()
 
 
 def replay(
@@ -75,6 +77,8 @@ def replay(
     else:
         written = f"{', '.join(tables)} in {out}" if out else "none written; --out DIR writes them"
         _print_text(summary | {"Tables": written}, export, inquiry)
+        if run.comparison:
+            print(f"\n{run.comparison.table()}")
     if not export.totals.journal_balanced:
         raise UserError("the journal does not balance, which is a fault in the ledger")
 
@@ -120,9 +124,12 @@ class _Run:
         self.inquiry = inquiry
         self.until = None if inquiry.until is None else Until(inquiry.until)
         self.candles = Candles()
+        self.comparison: Comparison | None = None
         self._workers = workers
 
     def file(self, path: Path, files: TableFiles | None, report: Report) -> Export:
+        if self.inquiry.what_ifs:
+            raise UserError("--what-if needs a dealer market, which an order file cannot have")
         orders, selection = OrderFile(path), self.inquiry.selection
         if selection != Selection():
             selection.check([spec.symbol for spec in orders.specs], orders.account_names())
@@ -140,6 +147,10 @@ class _Run:
 
     def log(self, log: Log, files: TableFiles | None, report: Report) -> Export:
         last_number = log.last_number()
+        if self.inquiry.what_ifs:
+            ahead = read_batches(log, last_number)
+            ahead = self.until.cut(ahead) if self.until else ahead
+            self.comparison = Comparison(self.inquiry.what_ifs, ahead)
         # Any scale may yet be listed, and a table has only one.
         export = self._export(files, MAX_SCALE, None)
         lists = read_batches(log, last_number)
@@ -163,6 +174,8 @@ class _Run:
     ) -> None:
         def on_events(events: EventBatch) -> None:
             export.add(events)
+            if self.comparison:
+                self.comparison.follow(events)
             show_progress(events)
 
         run_replay(self.until.cut(lists) if self.until else lists, on_events, workers=self._workers)
@@ -212,6 +225,8 @@ def _print_json(export: Export, run: _Run) -> None:
     result |= {"digest": digest_text(export.totals.digest), "compiled": _IS_COMPILED}
     if run.until:
         result["until"] = run.until.sequence
+    if run.comparison:
+        result["what_if"] = run.comparison.figures()
     if run.inquiry.with_ladders:
         result["books"] = {
             spec.symbol: {

@@ -30,7 +30,9 @@ USD, MARKET, SYMBOL = 10**6, 3, "BTCUSD-PERP"
 RULES = MarketRules(
     (Fees(200, 500),),
     band_ppm=100_000,
-    perpetual=PerpetualRules((MarginTier(10**7 * USD, 10, 20_000),), funding_interval_us=20 * USD),
+    perpetual=PerpetualRules(
+        (MarginTier(10**7 * USD, 10, 20_000),), funding_interval_us=20_000_000
+    ),
     dealer=DealerRules("BTC", 10 * USD),
 )
 SPEC = MarketSpec.from_text(Asset("BTC", 8), Asset("USD", 6), tick="0.1", lot="0.001", rules=RULES)
@@ -97,10 +99,11 @@ class DeskTrading(Trading):
 
     def _batches(self, requests):
         self._admission.report_risk(self.time_us)
+        lot_units = self.view.futures.contracts[MARKET].lot_value_units  # Funding comes first.
         yield requests
         for _, note in read_notes(self.events[-1].notes):
             if isinstance(note, SettleFunding):
-                yield [operate(self._funding(house, note)) for house in VENUE_OF]
+                yield [operate(self._funding(house, note, lot_units)) for house in VENUE_OF]
         yield from self._answers()
         if notes := self.watchlist.nominations(100) + self._watch.nominations(self.time_us):
             yield map(operate, notes)
@@ -112,10 +115,9 @@ class DeskTrading(Trading):
         for order in list(self.view.registry.desk.venue_orders.values()):
             yield map(operate, self.venue(order))
 
-    def _funding(self, house, funding):
+    def _funding(self, house, funding, lot_units):
         short_lots = self.watchlist.exposure.held_lots(VENUE_OF[house], MARKET)
-        value_units = short_lots * self.view.futures.contracts[MARKET].lot_value_units
-        units = value_units * funding.rate_e8 // 10**8
+        units = short_lots * lot_units * funding.rate_e8 // 10**8
         return VenueFunding(house, MARKET, units, funding.funding_us // 1000)
 
     def _settle(self, batch):

@@ -1,5 +1,6 @@
 """The desk's tables against the engine's own figures, and the audit's checks of the house."""
 
+import shutil
 from dataclasses import replace
 from decimal import Decimal
 
@@ -11,20 +12,24 @@ from msgspec import structs
 from engine.desk.exposure import SOURCES
 from engine.liabilities import owed_units
 from engine.risk.watchlist import Watchlist
-from schemas.codes import House, names
+from schemas.codes import Change, House, names
 from schemas.desk_notes import Quote, ReviewDesk, VenueFunding
 from schemas.layouts import BalanceUpdate, PositionUpdate
 from sinks.clickhouse.cookbook import recipes
+from sinks.clickhouse.desk_tables import DESK_TABLES
 from sinks.columns import view
 from tapeline.audit import run
 from tapeline.audit.check import Scope, Stretch
 from tapeline.audit.desk import DeskBooks
+from tapeline.folder import DataFolder
 from tapeline.replay import Inquiry, replay
 from tests.audit.desk import MARKET, SYMBOL, USD
 from tests.audit.processes import select
-from tests.audit.test_audit import altered
+from tests.audit.test_audit import altered, audit, edit_tables
+from tests.audit.test_history import fetch
 from tests.audit.test_perpetual_tables import noted
 from tests.audit.test_tables import assert_rows
+from tests.running import output_of
 
 LOT, UNIT = Decimal("0.001"), Decimal(1) / USD
 
@@ -114,6 +119,18 @@ def test_the_house_has_names_positions_and_no_orders(desk):
     assert owed_units(desk.view).keys() == {1, 2, 3, 4}
 
 
+def test_a_customers_history_is_what_the_gateway_was_told(desk):
+    told = [each for each in desk.changes if each.account == 1 and each.change != Change.UNCHANGED]
+    orders = fetch(desk, "orders", account=1, symbol=SYMBOL, limit=1000)
+    assert {each.order_id: (each.flags, each.status, each.reason) for each in orders} == {
+        each.order_id: (each.flags, each.status, each.reason) for each in told
+    }
+    trades = fetch(desk, "account_trades", account=1, symbol=SYMBOL)
+    assert [(each.trade_id, each.fee_units) for each in trades] == [
+        (each.fill.trade_id, each.fill.fee_units) for each in told if each.fill
+    ]
+
+
 def test_a_quote_is_one_bare_row(desk):
     sql = "SELECT symbol, details, count() FROM commands WHERE action = 'quote' GROUP BY ALL"
     assert_rows(desk, sql, [(SYMBOL, "", len(noted(desk, Quote)))])
@@ -139,6 +156,20 @@ def test_the_audit_passes_from_a_bookmark_too(desk):
         audit = run.Audit(desk.folder, bookmark, last_batch, is_running=True)
         report, bookmark = audit.run(), audit.bookmark()
         assert [each for each in report.checks if each.outcome != "passed"] == []
+
+
+def test_a_row_lost_from_any_of_the_desks_tables_is_located(desk, tmp_path):
+    for name in ("commands", "events"):
+        shutil.copytree(desk.folder.root / name, tmp_path / name)
+    output_of("sql", "--data", tmp_path, "SELECT 1")
+    lost = {
+        table: select(desk.folder, f"SELECT max(sequence) FROM {table}")[0][0]
+        for table in DESK_TABLES
+    }
+    edits = (f"ALTER TABLE {table} DELETE WHERE sequence = {at}" for table, at in lost.items())
+    edit_tables(folder := DataFolder(tmp_path), *edits)
+    found = audit(folder)["clickhouse"]["differences"]
+    assert {each["place"]: each["sequence"] for each in found} == lost
 
 
 @pytest.mark.parametrize(

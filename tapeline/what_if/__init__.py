@@ -1,0 +1,1 @@
+"""`tapeline replay --what-if`: the recorded flow of customers, under other desk settings."""

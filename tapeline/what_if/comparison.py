@@ -1,0 +1,95 @@
+"""Alternatives side by side with what was recorded."""
+
+import re
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+
+from msgspec import ValidationError
+
+from engine.desk.state import changed
+from schemas.amounts import format_units
+from schemas.batches import CommandBatch, EventBatch
+from schemas.desk_notes import DeskSettings
+from tapeline.errors import UserError
+from tapeline.what_if.rehearsal import Changes, Rehearsal
+from tapeline.what_if.score import Score
+from tapeline.what_if.script import Script
+from tapeline.what_if.survey import Survey
+
+MAX_ALTERNATIVES = 16
+_SETTINGS = DeskSettings.__struct_fields__
+
+
+class Comparison:
+    """The recorded settings are rehearsed too, which shows how much the assumptions matter."""
+
+    def __init__(self, alternatives: Sequence[str], lists: Iterable[list[CommandBatch]]) -> None:
+        if len(alternatives) > MAX_ALTERNATIVES:
+            raise UserError(f"--what-if may be given at most {MAX_ALTERNATIVES} times")
+        changes: dict[str, Changes] = {text: _parse(text) for text in alternatives}
+        survey = Survey(lists)
+        if not survey.has_desk:
+            raise UserError("--what-if needs a dealer market, and none was listed")
+        for text, each in changes.items():
+            _check(text, each, survey)
+        self._script = Script(survey.routed_lots)
+        self._recorded = Score()
+        changes = {"unchanged": {}, **changes}
+        self._rehearsals = {
+            name: Rehearsal(each, survey.venue_fee_ppm) for name, each in changes.items()
+        }
+
+    def follow(self, events: EventBatch) -> None:
+        self._recorded.follow(events)
+        if cues := self._script.cues(events):
+            for rehearsal in self._rehearsals.values():
+                rehearsal.play(cues, events.time_us)
+
+    def figures(self) -> dict[str, dict[str, str]]:
+        """Each column's exact amounts, in the settlement asset."""
+        asset = self._recorded.exposure.desk.asset
+        assert asset is not None
+        scores = {name: rehearsal.score for name, rehearsal in self._rehearsals.items()}
+        return {
+            column: {name: format_units(n, asset.scale) for name, n in each.figures_units().items()}
+            for column, each in ({"recorded": self._recorded} | scores).items()
+        }
+
+    def table(self) -> str:
+        figures = self.figures()
+        depth = max(name.count(",") for name in figures) + 1
+        labels = [name.replace("_", " ").capitalize() for name in figures["recorded"]]
+        columns = [_padded([""] * depth + labels, "<")]
+        for name, amounts in figures.items():
+            heading = ([""] * depth + name.split(","))[-depth:]
+            cells = [f"{Decimal(amount):,.2f}" for amount in amounts.values()]
+            columns.append(_padded(heading + cells, ">"))
+        return "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True))
+
+
+def _padded(cells: list[str], alignment: str) -> list[str]:
+    width = max(map(len, cells))
+    return [f"{cell:{alignment}{width}}" for cell in cells]
+
+
+def _parse(text: str) -> Changes:
+    changes: Changes = {}
+    for pair in text.split(","):
+        name, equals, value = pair.strip().partition("=")
+        if not equals or name not in _SETTINGS or name in changes:
+            raise UserError(
+                f"--what-if {text[:200]!r}: give SETTING=VALUE, or several with commas between, "
+                f"and each setting once. The settings are {', '.join(_SETTINGS)}"
+            )
+        changes[name] = int(value) if re.fullmatch("-?[0-9]{1,18}", value) else value
+    return changes
+
+
+def _check(text: str, changes: Changes, survey: Survey) -> None:
+    """They must suit the other settings at every moment."""
+    try:
+        settings = changed(DeskSettings(), changes)
+        for note in survey.configurations:
+            settings = changed(settings, note.changes | changes)
+    except ValidationError as error:
+        raise UserError(f"--what-if {text[:200]!r}: {error!s:.200}") from None
