@@ -52,10 +52,10 @@ class FuturesHealth:
         contracts, funds = self.contracts(), [dict(fund) for fund in shown_funds(self._view)]
         ages = {c.symbol: c.index_age_s for c in contracts if c.index_age_s is not None}
         stale = {c.symbol: c.stale for c in contracts}
-        yield _gauges("index_age_seconds", "Since the last index price", "symbol", ages)
-        yield _gauges("index_stale", "1 while only reducing orders are taken", "symbol", stale)
+        yield gauges("index_age_seconds", "Since the last index price", "symbol", ages)
+        yield gauges("index_stale", "1 while only reducing orders are taken", "symbol", stale)
         for name, text in [("insurance_fund", "Its balance"), ("bad_debt", "Unpaid deficits")]:
-            yield _gauges(name, text, "asset", {fund["asset"]: fund[name] for fund in funds})
+            yield gauges(name, text, "asset", {fund["asset"]: fund[name] for fund in funds})
         count = len(self._view.registry.liquidations)
         yield GaugeMetricFamily("tapeline_open_liquidations", "Accounts being liquidated", count)
 
@@ -86,7 +86,7 @@ def _named(accounts: list[int]) -> str:
     return f"account {accounts[0]}" + (f" and {len(accounts) - 1} more" if accounts[1:] else "")
 
 
-def _gauges(name: str, text: str, label: str, values: dict[str, Any]) -> Metric:
+def gauges(name: str, text: str, label: str, values: dict[str, Any]) -> Metric:
     family = GaugeMetricFamily(f"tapeline_{name}", text, labels=[label])
     for key, value in values.items():
         family.add_metric([key], float(value))

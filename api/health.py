@@ -12,6 +12,7 @@ from api.admin.futures import shown_funds
 from api.admin.guard import Admin, AnyOperator, authenticate, refusal_of
 from api.alerts import AlertHealth
 from api.allowances import subscriber_of
+from api.desk_metrics import desk_metrics
 from api.futures_health import FuturesHealth
 from api.http import json_response
 from api.hub.door import Door
@@ -103,6 +104,7 @@ class Health:
         for part in (traffic, self._door, self._pipeline, self._futures, self._alerts):
             yield from part.collect()
         yield from self._reconciliation.collect()
+        yield from desk_metrics(self._service.view)
 
     def _public(self) -> dict[str, object]:
         return {

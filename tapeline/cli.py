@@ -13,6 +13,7 @@ from tapeline.commands import (
     accounts,
     alerts,
     audit,
+    desk,
     futures,
     keys,
     liabilities,
@@ -34,6 +35,7 @@ app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable
 app.add_typer(markets.app, name="market")
 app.add_typer(accounts.app, name="account")
 app.add_typer(futures.app, name="futures")
+app.add_typer(desk.app, name="desk")
 app.add_typer(keys.key_app, name="key")
 app.add_typer(signers.app, name="signer")
 app.add_typer(keys.operator_app, name="operator")

@@ -101,7 +101,10 @@ async def show_account(operator: AccountsViewer, account: int) -> AccountDetail:
 
 @router.post("")
 async def create_account(operator: AccountsOperator, new: NewAccount) -> OpenedAccount:
-    deposits, margins = _deposits(operator, new.fund), _deposits(operator, new.fund_futures)
+    deposits, margins = (
+        parse_deposits(operator, new.fund),
+        parse_deposits(operator, new.fund_futures),
+    )
     if any(asset not in operator.view.futures.settlement_assets() for asset, _ in margins):
         raise HTTPException(400, "fund_futures: name only assets that a perpetual settles in")
     address = _own_wallet(operator, new.address.lower()) if new.address else None
@@ -144,7 +147,7 @@ async def fund_account(
     find_account(operator, account)
     if not funds:
         raise HTTPException(400, "name an asset and an amount")
-    for asset, units in _deposits(operator, funds):
+    for asset, units in parse_deposits(operator, funds):
         await operator.carry_out(Deposit(account, asset, units))
     return _detail(operator, account)
 
@@ -199,7 +202,7 @@ def _own_wallet(operator: Operator, address: str) -> str:
     return address
 
 
-def _deposits(operator: Operator, funds: dict[str, str]) -> list[tuple[int, int]]:
+def parse_deposits(operator: Operator, funds: dict[str, str]) -> list[tuple[int, int]]:
     """Each asset's id and units. All are checked before any is deposited."""
     if funds and not operator.admin.sandbox:
         raise HTTPException(403, "only a sandbox can fund an account")

@@ -69,7 +69,7 @@ async def show_positions(operator: AccountsViewer, account: int) -> list[ShownPo
     find_account(operator, account)
     futures = operator.view.futures
     positions = (futures.find(account, market) for market in futures.contracts)
-    return [_shown_position(operator.view, p) for p in positions if p and p.size_lots]
+    return [shown_position(operator.view, p) for p in positions if p and p.size_lots]
 
 
 @router.get("/insurance")
@@ -127,7 +127,7 @@ def shown_contract(view: View, contract: Contract) -> ShownContract:
     )
 
 
-def _shown_position(view: View, position: Position) -> ShownPosition:
+def shown_position(view: View, position: Position) -> ShownPosition:
     contract, cover = position.contract, view.futures.portfolio_of(position).cover_of(position)
     spec, liquidation_ticks = contract.market.spec, cover.liquidation_ticks(position)
     size_units, scale = position.size_lots * spec.lot_units, spec.quote.scale

@@ -56,6 +56,8 @@ async def list_market(operator: MarketsOperator, new: NewMarket) -> ShownMarket:
         spec = new.spec(scales)
     if spec.symbol in catalog.markets_by_symbol:
         raise HTTPException(409, f"{spec.symbol} is already listed")
+    if spec.rules.dealer is not None:
+        _check_fits_desk(new, [*map(MarketTerms.of, catalog.specs())])
     await operator.carry_out(ListMarket(spec))
     return _shown(find_market(operator, spec.symbol))
 
@@ -87,6 +89,14 @@ def find_market(operator: Operator, symbol: str) -> MarketSpec:
     if market is None:
         raise HTTPException(404, f"there is no market {symbol!r}")
     return market.spec
+
+
+def _check_fits_desk(new: MarketTerms, listed: list[MarketTerms]) -> None:
+    for other in listed:
+        if other.coin == new.coin:
+            raise HTTPException(409, f"coin: {new.coin} has a dealer market already")
+        if other.coin is not None and other.quote != new.quote:
+            raise HTTPException(400, f"quote: every dealer market settles in {other.quote}")
 
 
 def _shown(spec: MarketSpec) -> ShownMarket:

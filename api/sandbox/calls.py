@@ -68,6 +68,8 @@ def sandbox_calls(sockets: FaultySockets, mover: Mover) -> APIRouter:
     async def move_price(operator: MarketsOperator, symbol: str, move: Move) -> dict[str, str]:
         """A move at once is answered when it is done, and a slow one when it starts."""
         market = operator.view.registry.catalog.markets[find_market(operator, symbol).id]
+        if market.is_dealer:
+            raise HTTPException(409, f"{symbol} takes its prices from the venue")
         if market.phase != Phase.TRADING:
             raise HTTPException(409, f"{symbol} is not trading")
         depth = operator.view.depths[market.id]

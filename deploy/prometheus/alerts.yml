@@ -113,6 +113,38 @@ groups:
         labels: {severity: warn}
         annotations: {summary: "The exchange has logged an alert: {{ $labels.kind }}"}
 
+  - name: desk
+    rules:
+      - alert: DeskQuoteStale
+        expr: min by (symbol) (tapeline_desk_quote_stale) == 1
+        for: 30s
+        labels: {severity: page}
+        annotations: {summary: "{{ $labels.symbol }} has no fresh quote from the venue"}
+      - alert: DeskOrderStuck
+        expr: min(tapeline_desk_venue_order_age_seconds) > 60
+        labels: {severity: page}
+        annotations: {summary: An order at the venue has had no final answer for a minute}
+      - alert: DeskMarginLow
+        expr: min by (account) (tapeline_desk_margin_low) == 1
+        for: 1m
+        labels: {severity: page}
+        annotations: {summary: "The venue's {{ $labels.account }} account takes no new risk"}
+      - alert: DeskUnderhedged
+        expr: >
+          max by (symbol) (abs(tapeline_desk_hedge_held))
+          < max by (symbol) (abs(tapeline_desk_hedge_wanted)) * 0.8
+        for: 1m
+        labels: {severity: page}
+        annotations: {summary: "{{ $labels.symbol }} has under 80% of its hedge"}
+      - alert: DeskHeldByRule
+        expr: max(tapeline_desk_held_by_rule) == 1
+        labels: {severity: warn}
+        annotations: {summary: A rule sends all new risk to the venue}
+      - alert: DeskNearLimit
+        expr: max by (limit) (tapeline_desk_limit_used) > max by (limit) (tapeline_desk_limit) * 0.8
+        labels: {severity: warn}
+        annotations: {summary: "The desk has used 80% of {{ $labels.limit }}"}
+
   - name: clients
     rules:
       - alert: SocketsNearLimit

@@ -1,18 +1,24 @@
 """Numbers each topic's messages and writes them as JSON, many at a time."""
 
+from typing import get_args
+
 import polars as pl
 import polars.selectors as cs
-from msgspec import Struct, msgpack
+from msgspec import Struct, field, json, msgpack
 
 from schemas.batches import EventBatch
 from schemas.markets import Catalog
 from schemas.note_codec import read_notes
 from schemas.snapshot import seal, unseal
 from schemas.specs import MarketSpec
+from sinks.topics.desk import DeskMemory, DeskNarrator
+from sinks.topics.desk_messages import DESK_TOPICS
 from sinks.topics.messages import VERSION
 from sinks.topics.topics import TOPICS, Topic
 
 _STATE_VERSION = 1
+_DESK_KEY = "desk"  # One key, so that each of its topics is in the order of the log.
+_DESK_TOPIC_OF = {kind: name for name, kinds in DESK_TOPICS.items() for kind in get_args(kinds)}
 _PLAIN_AMOUNTS = cs.decimal().cast(pl.String).str.strip_chars_end("0").str.strip_suffix(".")
 
 
@@ -25,6 +31,7 @@ class Messages(Struct):
 class _State(Struct):
     markets: list[MarketSpec] = []
     last_sequences: dict[str, dict[str, int]] = {}  # By topic, then by key.
+    desk: DeskMemory = field(default_factory=DeskMemory)
 
 
 class Encoder:
@@ -36,6 +43,8 @@ class Encoder:
             state = msgpack.decode(unseal(_STATE_VERSION, snapshot), type=_State)
         self._last_sequences = state.last_sequences
         self._catalog = Catalog()
+        self._desk_memory = state.desk
+        self._narrator = DeskNarrator(self._catalog, state.desk)
         for spec in state.markets:
             self._catalog.add(spec)
 
@@ -46,11 +55,22 @@ class Encoder:
             self._encode(topic, rows)
             for topic in TOPICS
             if (rows := topic.rows(batches, self._catalog)) is not None
-        ]
+        ] + self._encode_desk(batches)
 
     def snapshot(self) -> bytes:
-        state = _State(self._catalog.specs(), self._last_sequences)
+        state = _State(self._catalog.specs(), self._last_sequences, self._desk_memory)
         return seal(_STATE_VERSION, msgpack.encode(state))
+
+    def _encode_desk(self, batches: list[EventBatch]) -> list[Messages]:
+        groups = {name: Messages(name, [], []) for name in DESK_TOPICS}
+        for batch in batches:
+            for kind, fields in self._narrator.tell(batch):
+                group = groups[_DESK_TOPIC_OF[kind]]
+                last = self._last_sequences.setdefault(group.topic, {_DESK_KEY: 0})
+                last[_DESK_KEY] += 1
+                group.keys.append(_DESK_KEY.encode())
+                group.values.append(json.encode(kind(VERSION, last[_DESK_KEY], **fields)))
+        return [group for group in groups.values() if group.values]
 
     def _encode(self, topic: Topic, rows: pl.DataFrame) -> Messages:
         key, last = pl.col(topic.key), self._last_sequences.setdefault(topic.name, {})

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from confluent_kafka import KafkaError, Producer
 
 from sinks.topics.encoder import Messages
-from sinks.topics.topics import TOPICS
+from sinks.topics.topics import TOPIC_NAMES
 from streams.broker import REQUEST_TIMEOUT_S, Broker, Connection
 
 _QUEUED_MESSAGES = 50_000
@@ -35,9 +35,9 @@ class Sender:
         self._producer = self._connection.client
         with self._connection.asking():
             existing = self._producer.list_topics(timeout=REQUEST_TIMEOUT_S).topics
-        for topic in TOPICS:
-            if broker.topic(topic.name) not in existing:
-                broker.prepare_topic(topic.name)
+        for name in TOPIC_NAMES:
+            if broker.topic(name) not in existing:
+                broker.prepare_topic(name)
 
     def send(self, groups: list[Messages]) -> None:
         """Waits for a broker that is away. Raises `BrokerUnreachable` if any may be lost."""

@@ -5,6 +5,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import get_args
 
 import numpy as np
 import polars as pl
@@ -18,6 +19,7 @@ from schemas.markets import Catalog
 from schemas.rows import BOOK_DELTA_BYTES
 from sinks import frames
 from sinks.columns import Markets, named, utc, view
+from sinks.topics.desk_messages import DESK_TOPICS
 from sinks.topics.messages import BookDelta, Message, OrderLifecycle, TradeMatched
 
 
@@ -78,15 +80,16 @@ TOPICS = (
     Topic("book.delta", BookDelta, "symbol", _deltas),
     Topic("order.lifecycle", OrderLifecycle, "symbol", _orders),
 )
+TOPIC_NAMES = (*(topic.name for topic in TOPICS), *DESK_TOPICS)
 
 
 def json_schemas() -> str:
     """One document, which defines each topic's message under the topic's name."""
-    _, by_class = json.schema_components([topic.message for topic in TOPICS])
-    document = {
-        "$schema": "https://json-schema.org/draft/2020-12/schema",
-        "$defs": {topic.name: by_class[topic.message.__name__] for topic in TOPICS},
-    }
+    _, by_class = json.schema_components([*(t.message for t in TOPICS), *DESK_TOPICS.values()])
+    schemas = {topic.name: by_class[topic.message.__name__] for topic in TOPICS}
+    for name, kinds in DESK_TOPICS.items():
+        schemas[name] = {"oneOf": [by_class[kind.__name__] for kind in get_args(kinds)]}
+    document = {"$schema": "https://json-schema.org/draft/2020-12/schema", "$defs": schemas}
     return json.format(json.encode(document)).decode()
 
 

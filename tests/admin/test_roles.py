@@ -35,6 +35,11 @@ CALLS = {
     "GET /perpetuals": (None, "viewer auditor markets accounts"),
     "GET /insurance": (None, "viewer auditor markets accounts"),
     "POST /insurance": (GIFT, ""),
+    "GET /desk": (None, "viewer auditor markets accounts"),
+    "GET /desk/settings": (None, "viewer auditor markets accounts"),
+    "PATCH /desk/settings": ({"hedge_ratio": "60%"}, "markets"),
+    "POST /desk/reserve": ({"amount": "1"}, ""),
+    "GET /desk/accounts/{account}": (None, "viewer auditor accounts"),
     "POST /liabilities": (None, ""),
     "GET /alerts": (None, "viewer auditor accounts"),
     "GET /withdrawals": (None, "viewer auditor markets accounts"),
@@ -57,9 +62,14 @@ def new_operator(exchange, *roles):
 
 
 def everything(exchange, account):
-    paths = "/markets", "/accounts?limit=1000", "/operators"
+    paths = "/markets", "/accounts?limit=1000", "/operators", "/desk/settings"
     own = f"/accounts/{account.account}"
     return [exchange.admin("GET", path) for path in (*paths, own, f"{own}/keys")]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def dealer_market(exchange):
+    exchange.list_market("DEALT", coin="DEALT")
 
 
 @pytest.fixture(scope="module")

@@ -58,6 +58,7 @@ def exchange(tmp_path_factory):
     environment = ENVIRONMENT | {"TAPELINE_LOG_FORMAT": "json"}
     with Running(folder / "data", "--config", config, env=environment) as running:
         running.list_perpetual("MON", index=100, index_lasts_s=600)
+        running.list_market("DEALT", coin="DEALT")
         yield running
 
 
@@ -191,9 +192,8 @@ def test_prometheus_finds_all_that_rules_and_panels_name(exchange, prometheus):
 
     eventually(lambda: found("rate(tapeline_trades_total[1m])"))
     named = {s for text in [*QUERIES, *(r["expr"] for r in RULES)] for s in SELECTOR.findall(text)}
-    # That has a series only once there is an alert, and tests/audit raises one.
-    assert {selector for selector in named if not found(selector)} == {"tapeline_open_alerts"}
-    assert "# TYPE tapeline_open_alerts gauge" in exchange.metrics()
+    eventually(lambda: found("tapeline_open_alerts"))  # The desk has no reserve.
+    assert {selector for selector in named if not found(selector)} == set()
     assert [query for query in QUERIES if not found(query)] == []
 
     def rules():

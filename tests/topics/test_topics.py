@@ -154,7 +154,8 @@ def test_the_published_schemas_are_current():
 
 def test_messages_fit_their_schemas_exactly(traded):
     values = encoded([traded.events])
-    for name, schema in json.loads(SCHEMAS)["$defs"].items():
+    for name in (topic.name for topic in TOPICS):
+        schema = json.loads(SCHEMAS)["$defs"][name]
         Draft202012Validator.check_schema(schema)
         validator = Draft202012Validator(schema | {"additionalProperties": False})
         assert len(values[name]) > 100
