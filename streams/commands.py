@@ -103,4 +103,5 @@ def _blanked(batch: CommandBatch) -> CommandBatch:
     draft = Draft(batch.last_sequence - len(batch.commands) // COMMAND_BYTES, batch.time_us)
     while draft.last_sequence < batch.last_sequence:
         draft.add_note(Voided())
-    return draft.seal(batch.number, batch.term)
+    # In no term, so that a sequencer that still waits for it takes nothing in it for carried out.
+    return draft.seal(batch.number)

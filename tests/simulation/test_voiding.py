@@ -2,12 +2,15 @@
 
 from collections import Counter
 from functools import cached_property
+from random import Random
 
 import pytest
 
-from schemas.batches import CommandBatch
+from engine.admission.request import operate
+from schemas.batches import CommandBatch, EventBatch
+from schemas.codes import Reason
 from schemas.drafts import Draft
-from schemas.notes import VoidBatches, Voided
+from schemas.notes import OpenAccount, VoidBatches, Voided
 from streams.commands import Voids, append_void, last_batch
 from streams.log import LogError, Record
 from tests.engine.rows import commands_of
@@ -41,7 +44,7 @@ class Intended:
         draft = Draft(commands[0].sequence - 1 if commands else batch.last_sequence, batch.time_us)
         for _ in commands:
             draft.add_note(Voided())
-        self.blanks[batch.number] = draft.seal(batch.number, batch.term).encode()
+        self.blanks[batch.number] = draft.seal(batch.number).encode()
         return len(commands)
 
 
@@ -137,3 +140,21 @@ def test_a_void_that_the_logs_end_does_not_name_stops_a_reader():
 def test_a_batch_that_poses_as_a_void_is_damage():
     with pytest.raises(LogError, match="batch 1 is named as a void"):
         Voids(log_of(CommandBatch(1, 0, 0), CommandBatch(2, 0, 0, last_void=1)))
+
+
+def test_a_sequencer_that_was_left_running_confirms_nothing_that_is_void():
+    world = VoidingWorld(Random(0))
+    world.settle()
+    answers = []
+    world.sequencer._on_answers = answers.extend
+    world.sequencer.submit(request := operate(OpenAccount()))
+    world.commit()
+    world.commands.kill_writer()  # On a broker, no lock keeps `void` out.
+    append_void(world.commands, world.commands.last_number(), operator="a", reason="b", forced=True)
+    world.events.kill_writer()
+    core = CoreProcess(world.commands, world.events, lambda _: None)
+    while core.step(world.random):
+        pass
+    for record in world.event_reader.read():
+        world.sequencer.follow(EventBatch.decode(record.payload))
+    assert (answers, request.reason) == ([request], Reason.OUTCOME_UNKNOWN)
