@@ -11,7 +11,7 @@ from api.rate_limits import WEIGHT_PERIOD_S, Meter, RateLimitedError
 
 OPERATOR_CALLS_PER_MINUTE = 60_000  # For each token.
 # The rest are for each address.
-WRONG_TOKENS_PER_MINUTE = 600  # One client that polls with a revoked token shuts nobody out.
+WRONG_TOKENS_PER_MINUTE = 600
 TOKENLESS_CALLS_PER_MINUTE = 6_000
 HANDSHAKES_PER_MINUTE = 600
 
@@ -24,14 +24,11 @@ class Allowance:
         self._what = what
         self._meter = Meter(WEIGHT_PERIOD_S)
 
-    def check(self, who: str) -> None:
+    def charge(self, who: str) -> None:
         if self._meter.add(who, 0, int(time.time())) >= self._limit:
             wait_s = RateLimitedError(self._limit, WEIGHT_PERIOD_S).retry_after_s
             text = f"the limit is {self._limit} {self._what} a minute; try again in {wait_s} s"
             raise HTTPException(429, text, {"Retry-After": str(wait_s)})
-
-    def charge(self, who: str) -> None:
-        self.check(who)
         self._meter.add(who, 1, int(time.time()))
 
 

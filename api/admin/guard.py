@@ -129,16 +129,15 @@ async def authenticate(admin: Admin, scope: Scope, *, even_if_unready: bool = Fa
 
 
 def _key_of(admin: Admin, token: str, subscriber: str) -> IssueOperatorKey | None:
-    """None is the owner's own token. Past its limit, an address learns nothing of any guess."""
+    """None is the owner's own token. No limit bars a right one: strangers may share its address."""
     service, master_key = admin.service, admin.master_key
     if token:
-        service.allowances.wrong_tokens.check(subscriber)
         key = service.view.registry.operator_keys.get(token.partition(".")[0])
         expected = operator_token(master_key, key.key_id) if key else admin_token(master_key)
         if hmac.compare_digest(token.encode(), expected.encode()):
             return key
-        service.allowances.wrong_tokens.charge(subscriber)
         service.traffic.refusals["wrong_token"] += 1
+        service.allowances.wrong_tokens.charge(subscriber)
     else:
         service.allowances.tokenless_calls.charge(subscriber)
     raise HTTPException(401, "the token is missing, wrong or revoked")

@@ -160,8 +160,7 @@ def test_one_address_is_limited(exchange, token, path, sent, limit):
         # A minute may end on the way, which starts the count again.
         assert next(count for count in range(3 * limit) if status() == 429) >= limit
         if sent:
-            right = status("/metrics", Authorization=f"Bearer {token}")
-            assert right == 429 or status() == 401
+            assert status("/metrics", Authorization=f"Bearer {token}") == 200
     assert get(exchange.port, path, token, "192.0.2.2").status == 200
 
 
