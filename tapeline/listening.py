@@ -3,6 +3,7 @@
 import os
 import re
 import socket
+from ipaddress import ip_address
 
 from tapeline.errors import UserError
 
@@ -32,3 +33,12 @@ def parse_addresses(option: str, text: str) -> tuple[str, ...]:
         if not found or not 0 < int(found[1]) < 1 << 16:
             raise UserError(f"{option} is HOST:PORT, or several with commas between: not {text!r}")
     return addresses
+
+
+def is_loopback(address: str) -> bool:
+    """Of a `HOST:PORT`. No name is looked up, since it might mean something else later."""
+    host = address.rpartition(":")[0].strip("[]")
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

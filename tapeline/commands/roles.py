@@ -65,12 +65,15 @@ def run(
         str, Option(metavar="HOST:PORT,...", help="The processes of this core.")
     ] = "",
     process: Annotated[int, Option(min=0, help="Which of them this is, from 0.")] = 0,
+    trust_cluster_network: Annotated[
+        bool, Option("--trust-cluster-network", help="Allow a --cluster that is not on loopback.")
+    ] = False,
     *,
     services: "Services",
 ) -> None:
     """Run one role of an exchange whose logs are on a broker."""
     from tapeline.errors import UserError
-    from tapeline.listening import parse_addresses
+    from tapeline.listening import is_loopback, parse_addresses
     from tapeline.logs import FORMAT_VARIABLE
     from tapeline.plan import Plan, read_config
     from tapeline.roles import ROLES
@@ -81,6 +84,11 @@ def run(
     members = parse_addresses("--cluster", cluster) if cluster else ()
     if process >= max(1, len(members)):
         raise UserError(f"--cluster has no address for process {process}: they count from 0")
+    if not (trust_cluster_network or all(map(is_loopback, members))):
+        raise UserError(
+            "whoever can reach a --cluster port can run code in the core: use loopback addresses, "
+            "or give the cores a network of their own and add --trust-cluster-network"
+        )
     os.environ[FORMAT_VARIABLE] = log_format
     plan = Plan(
         str(data.absolute()),

@@ -103,6 +103,14 @@ def test_a_role_is_refused_with_another_kind_key_or_folder(traded, tmp_path):
     assert "another command log" in refusal("run", "core", "--data", copy, *own, "--sandbox")
 
 
+def test_a_cluster_off_loopback_must_be_asked_for(tmp_path):
+    core = "run", "core", "--data", tmp_path, "--cluster"
+    assert "--trust-cluster-network" in refusal(*core, "127.0.0.1:1,0.0.0.0:2")
+    # These get as far as the next check, so nothing listens or connects.
+    assert "where the broker is" in refusal(*core, "127.0.0.1:1,[::1]:2,localhost:3")
+    assert "where the broker is" in refusal(*core, "0.0.0.0:2", "--trust-cluster-network")
+
+
 def test_an_absent_broker_and_an_unfit_topic_are_each_told_in_one_line(noida_broker, tmp_path):
     serve, absent = ("serve", "--data", tmp_path / "data"), f"127.0.0.1:{free_port()}"
     assert f"cannot use the broker at {absent}" in refusal(*serve, "--broker", absent)
