@@ -5,11 +5,8 @@ events, a group at a time -> decode -> store
 It keeps no snapshots, because the tables themselves say where to resume.
 """
 
-import logging
-import re
 import time
 from collections.abc import Callable
-from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -17,17 +14,13 @@ import bytewax.operators as op
 from bytewax.dataflow import Dataflow
 from bytewax.inputs import DynamicSource, StatelessSourcePartition
 from bytewax.outputs import DynamicSink, StatelessSinkPartition
-from clickhouse_connect.driver.exceptions import ClickHouseError
 
 from flows.running import run
 from monitoring.process import PROCESS
 from schemas.batches import EventBatch
 from sinks.clickhouse.progress import Progress
-from sinks.clickhouse.protocol import Stored, one_line
-from sinks.clickhouse.remote import ClickHouseServer
-from sinks.clickhouse.remote_store import RemoteProgress, RemoteStore, connect_writer, stored_on
+from sinks.clickhouse.protocol import Stored
 from sinks.clickhouse.store import Store
-from streams.broker import BrokerUnreachable
 from streams.log import Log, LogReader, Position, Record
 
 GROUP_BYTES = 32 << 20
@@ -35,9 +28,6 @@ _GROUP_INTERVAL_S = 1.0
 _HURRIED_INTERVAL_S = 0.02  # Each insert makes a part, so even queries cannot ask for more.
 _STOP_INTERVAL_S = 0.2
 _AT_ONCE = datetime.fromtimestamp(0, UTC)
-_RETRY_INTERVAL_S = 1
-
-logger = logging.getLogger(__name__)
 
 
 def fill_tables(
@@ -56,34 +46,6 @@ def fill_tables(
     if tables.failure:
         raise tables.failure
     store.checkpoint()
-
-
-def fill_server(
-    commands: Log, events: Log, server: ClickHouseServer, *, stop: Callable[[], bool]
-) -> None:
-    """Follow until `stop()` is true. After any failure, the tables say again where to resume."""
-    last_cause = ""
-    while not stop():
-        try:
-            with (
-                closing(connect_writer(server)) as client,
-                closing(RemoteStore(client, commands, server.database)) as store,
-            ):
-                fill_tables(events, store, RemoteProgress(client), follow=True, stop=stop)
-        except (ClickHouseError, BrokerUnreachable) as error:
-            if (cause := one_line(re.sub(r"url: \S+", "", str(error)))[:400]) != last_cause:
-                logger.warning("waiting to fill ClickHouse: %s", last_cause := cause)
-            _stand_by(server, stop)
-
-
-def _stand_by(server: ClickHouseServer, stop: Callable[[], bool]) -> None:
-    """Pause, and for as long as another process is filling the tables."""
-    now = stored_on(server)
-    while not stop():
-        time.sleep(_RETRY_INTERVAL_S)
-        before, now = now, stored_on(server)
-        if now == before or before is None:
-            return
 
 
 def _decode(records: list[Record]) -> list[EventBatch]:

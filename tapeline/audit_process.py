@@ -9,12 +9,11 @@ from pathlib import Path
 
 from clickhouse_connect.driver.exceptions import ClickHouseError
 
-from flows.audit import fill_server, fill_tables
+from flows.audit import fill_tables
 from sinks.clickhouse.answering import serving
 from sinks.clickhouse.database import StoreError, connect, erase, is_damage
 from sinks.clickhouse.embedded import SOCKET_NAME
 from sinks.clickhouse.progress import Progress
-from sinks.clickhouse.remote import ClickHouseServer
 from sinks.clickhouse.store import WRITER_SETTINGS, Store
 from streams.log import LogLocked
 from tapeline.errors import UserError
@@ -25,11 +24,8 @@ _NICENESS = 10
 
 def run_audit(folder: DataFolder, stop: Callable[[], bool]) -> None:
     """Follow the events until `stop()` is true, giving way to the processes that trade."""
-    if isinstance(server := folder.clickhouse, ClickHouseServer):
-        try:
-            return fill_server(folder.commands, folder.events, server, stop=stop)
-        except StoreError as error:
-            raise UserError(f"the database {server.database} cannot be used: {error}") from None
+    if folder.services.clickhouse:
+        return _fill_server(folder, stop)
     progress = Progress()
 
     def should_stop() -> bool:
@@ -41,6 +37,16 @@ def run_audit(folder: DataFolder, stop: Callable[[], bool]) -> None:
         _give_way()
         fill_tables(folder.events, store, progress, follow=True, stop=should_stop)
     return None
+
+
+def _fill_server(folder: DataFolder, stop: Callable[[], bool]) -> None:
+    from flows.audit_server import fill_server  # `serve` may have no use for HTTP or Kafka.
+
+    server = folder.services.to_clickhouse()
+    try:
+        fill_server(folder.commands, folder.events, server, stop=stop)
+    except StoreError as error:
+        raise UserError(f"the database {server.database} cannot be used: {error}") from None
 
 
 def _give_way() -> None:

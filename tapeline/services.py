@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 
-from sinks.clickhouse.protocol import DATABASE, ClickHouse
+from sinks.clickhouse.protocol import DATABASE
 from streams.log import Log
 from tapeline.errors import UserError
 
 if TYPE_CHECKING:  # The embedded exchange never loads a Kafka or an HTTP client.
+    from sinks.clickhouse.remote import ClickHouseServer
     from streams.broker import Broker
 
 COMMANDS, EVENTS, MARKET_DATA, IDENTITY = "commands", "events", "market-data", "identity"
@@ -62,7 +63,7 @@ class Services(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
         except ValueError as error:
             raise UserError(str(error)) from None
 
-    def to_clickhouse(self) -> ClickHouse:
+    def to_clickhouse(self) -> "ClickHouseServer":
         from sinks.clickhouse.remote import ClickHouseServer
 
         password, authority = self.clickhouse_password_file, self.clickhouse_ca_file
