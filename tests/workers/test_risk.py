@@ -151,7 +151,11 @@ def test_a_margin_call_comes_once_and_before_liquidation(exchange):
     eventually(lambda: exchange.metric("lag_batches", consumer="risk") == 0)
     [position] = exchange.positions(long.account)
     assert (position["equity"], position["liquidation_price"]) == ("5.5", "94.52")
+    # The margin fails while no risk flow sees it, so only the one that starts next can nominate.
+    os.kill(exchange.pids()["risk"], signal.SIGSTOP)
     exchange.set_index(symbol, "94.52")
+    assert exchange.positions(long.account)
+    exchange.kill("risk")
     eventually(lambda: not exchange.positions(long.account))
     calls = exchange.sql(f"SELECT 1 FROM margin_calls WHERE account = {long.account.account}")
     assert len(calls) == 1
