@@ -49,6 +49,10 @@ class LiveExchange(Follower):
     def unanswered_batches(self) -> int:
         return self.sequencer.unanswered_batches
 
+    @property
+    def is_surely_alone(self) -> bool:
+        return self.sequencer.is_surely_alone(_now_us())
+
     def submit(self, request: Request, on_answer: Callable[[Request], None]) -> None:
         request.waiter = on_answer
         self.sequencer.submit(request)

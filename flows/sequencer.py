@@ -8,7 +8,7 @@ from engine.admission.admission import MAX_BATCH_COMMANDS, Admission
 from engine.admission.order_state import OrderState
 from engine.admission.request import Request
 from engine.admission.view import View
-from flows.watch import NO_TERM, Stopwatch, Watch
+from flows.watch import LEASE_US, NO_TERM, Stopwatch, Watch
 from monitoring.latency import BatchTimer
 from monitoring.process import PROCESS
 from schemas.batches import CommandBatch, EventBatch
@@ -64,7 +64,7 @@ class Sequencer:
         self._waiting_for_core = Stopwatch()
         self._timer = BatchTimer()
         self._is_leaving = False
-        self._written_us = 0
+        self._written_us = self._accepted_us = 0
         self._last_answered = self._last_void = 0  # As the log had them when the term opened.
 
     @property
@@ -82,6 +82,10 @@ class Sequencer:
     @property
     def unanswered_batches(self) -> int:
         return self._writer.last_number - self.view.number if self._writer else 0
+
+    def is_surely_alone(self, now_us: int) -> bool:
+        """False if it may have been replaced unawares, as when it wakes from a pause."""
+        return self._watch is None or 0 <= now_us - self._accepted_us < LEASE_US
 
     def submit(self, request: Request) -> None:
         """Queue a request for the next `commit`. It will be given to `on_answers` exactly once."""
@@ -228,7 +232,7 @@ class Sequencer:
         assert self._writer is not None
         self._append(self._writer, batch)
         self._writer.publish()
-        self._written_us = now_us
+        self._written_us = self._accepted_us = now_us
 
     def _append(self, writer: LogWriter, batch: CommandBatch) -> None:
         batch.last_answered = max(self._last_answered, self.view.number)

@@ -5,6 +5,8 @@ from schemas.batches import CommandBatch, EventBatch
 NO_TERM = 0  # A log that ends with this has no sequencer: it is empty, voided or handed over.
 SILENCE_US = 1_200_000
 _MAX_STEP_US = 250_000
+# No standby takes over this soon after a write that was accepted, even if its clock jumps.
+LEASE_US = SILENCE_US - _MAX_STEP_US
 
 
 class Stopwatch:

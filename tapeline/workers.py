@@ -10,14 +10,16 @@ from msgspec.structs import replace
 from api.pipeline import Reached
 from api.reconciliation import Reconciled, Reconciliation
 from connectors.index_feed.records import PRICE_SCALE, IndexPrice
-from engine.admission.request import operate
+from engine.admission.request import Request, operate
 from flows.findings import Findings
 from flows.link.server import LinkServer
 from flows.live import LiveExchange
 from schemas.amounts import parse_units
-from schemas.notes import SetMark
+from schemas.codes import Reason
+from schemas.notes import Alert, SetMark
 
 _RISK_PATIENCE_S = 5
+_RETRY_S = 0.25
 _MAX_PRICE_WAIT_US = 1_000_000
 
 
@@ -60,7 +62,17 @@ class Workers:
             if findings.notes:  # One message at a time, so that a crash cannot fill the inbox.
                 await exchange.execute(operate(findings.notes[-1]))
             for alert in findings.alerts:  # Not awaited, as a nomination may be next.
-                exchange.submit(operate(alert), lambda _: None)
+                self._raise_alert(alert, findings.term)
+
+    def _raise_alert(self, alert: Alert, term: int) -> None:
+        """The risk flow sends it once a term, so it must outlast a core that is behind."""
+
+        def on_answer(request: Request) -> None:
+            if request.reason in (Reason.NOT_READY, Reason.OVERLOADED):
+                asyncio.get_running_loop().call_later(_RETRY_S, self._raise_alert, alert, term)
+
+        if term == self._exchange.sequencer.term:
+            self._exchange.submit(operate(alert), on_answer)
 
     async def _relay_prices(self) -> None:
         """A mark bears the time of its admission, so a price that had to wait is dropped."""

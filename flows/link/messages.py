@@ -59,7 +59,7 @@ class Status(Message, gc=False):
     batch: int = 0  # Its view's.
     unanswered_batches: int = 0
     problem: str = ""  # Why a gateway must take no calls.
-    asked: int = 0  # The number of the last `AskStatus`.
+    vouched: int = 0  # `batch` has all that was answered before the `AskStatus` of this number.
 
 
 class Answers(Message, gc=False):

@@ -16,7 +16,7 @@ from schemas.codes import Reason
 class Peer:
     def __init__(self, exchange: LiveExchange, pipe: Pipe) -> None:
         self.pipe = pipe
-        self.asked = 0
+        self.asked = self.vouched = 0  # The numbers of its last question, and the last answered.
         self.is_replaced = False
         self.is_gone = asyncio.Event()  # Set once nothing that it sent can still be carried out.
         self._exchange = exchange

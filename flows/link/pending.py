@@ -111,7 +111,7 @@ class Barrier:
         return None
 
     def take(self, status: Status) -> None:
-        while self._asking and self._asking[0][0] <= status.asked:
+        while self._asking and self._asking[0][0] <= status.vouched:
             self._waiting.append((status.batch, self._asking.popleft()[1]))
         self.release()
 

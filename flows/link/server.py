@@ -100,7 +100,9 @@ class LinkServer:
     def _status(self, peer: Peer) -> Status:
         exchange = self._exchange
         batch, unanswered = exchange.view.number, exchange.unanswered_batches
-        return Status(self._term(), batch, unanswered, exchange.problem, peer.asked)
+        if exchange.is_surely_alone:  # Or else a successor may have answered from a later batch.
+            peer.vouched = peer.asked
+        return Status(self._term(), batch, unanswered, exchange.problem, peer.vouched)
 
     async def _accept(self, connection: ServerConnection) -> None:
         self._connection_count += 1

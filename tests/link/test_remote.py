@@ -9,18 +9,23 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from msgspec import msgpack
 
 from engine.admission.order_state import Fill, OrderState
 from engine.admission.request import cancel_all, operate, pair, place
 from flows.core import run_core
+from flows.findings import Findings
 from flows.link import pending
+from flows.link.line import Line
+from flows.link.messages import AskStatus, Report
 from flows.link.pipe import listen
 from flows.link.remote import RemoteExchange
 from flows.link.server import LinkServer
 from flows.live import LiveExchange
 from schemas.codes import OrderType, Reason, Side, Status, Trigger
-from schemas.notes import Conditions, Deposit, OpenAccount
+from schemas.notes import Alert, Conditions, Deposit, OpenAccount
 from tapeline.folder import DataFolder
+from tapeline.identity import read_master_key
 from tests.futures_streams.clients import run, until
 from tests.link.parts import Lagging, remote_of, running
 
@@ -153,10 +158,56 @@ def test_orders_are_refused_while_the_core_is_behind(exchange, tmp_path):
     run(scenario)
 
 
-def test_it_moves_to_the_sequencer_that_takes_over(tmp_path):
-    folder, key = DataFolder(tmp_path), b"master"
+def test_an_alert_that_comes_while_the_core_is_behind_is_logged_later(exchange, tmp_path):
+    alert = Alert("wash_trade", "late", "sent while the core was behind")
+
+    async def scenario():
+        async with remote_of(exchange.folder, tmp_path / "view") as remote:
+            line = Line(exchange.folder.link_address, read_master_key(exchange.folder))
+            async with running(line.run()):
+                with paused(exchange.pids()["core"]):
+                    await until(lambda: line.status.problem == "the core is behind")
+                    findings = Findings(line.status.term, [], alerts=(alert,))
+                    await line.pipe.send(Report("Findings", msgpack.encode(findings)))
+                    await line.pipe.send(AskStatus(1))
+                    await until(lambda: line.status.vouched)
+                await until(lambda: remote.view.registry.has_alert(alert))
+
+    run(scenario)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """With a core at work on it."""
+    folder = DataFolder(tmp_path)
     arguments = folder.commands, folder.events, folder.core_snapshot_dir
     core = multiprocessing.get_context("spawn").Process(target=run_core, args=arguments)
+    core.start()
+    yield folder
+    core.kill()
+    core.join()
+
+
+def test_a_read_waits_while_the_sequencer_may_have_been_replaced(folder, tmp_path):
+    async def scenario():
+        live = LiveExchange(folder.commands, folder.events, tmp_path / "live", standby=True)
+        listener = listen(folder.link_address)
+        remote = RemoteExchange([folder.link_address], b"key", folder.events, tmp_path / "view")
+        async with running(live.run(), LinkServer(live, b"key").run(listener), remote.run()):
+            await until(lambda: remote.is_ready)
+            live.sequencer.commit = lambda _: None  # As on waking: it has yet to try a write.
+            await until(lambda: not live.is_surely_alone)
+            reading = asyncio.create_task(is_current(remote))
+            await asyncio.wait([reading], timeout=0.3)
+            assert not reading.done()
+            del live.sequencer.commit
+            assert await reading
+
+    run(scenario)
+
+
+def test_it_moves_to_the_sequencer_that_takes_over(folder, tmp_path):
+    key = b"master"
 
     async def scenario():
         logs, listeners = (folder.commands, folder.events), [listen("127.0.0.1:0") for _ in "12"]
@@ -177,9 +228,4 @@ def test_it_moves_to_the_sequencer_that_takes_over(tmp_path):
                     await asyncio.sleep(0.01)
                 assert opened.note.account == 100
 
-    core.start()
-    try:
-        run(scenario)
-    finally:
-        core.kill()
-        core.join()
+    run(scenario)

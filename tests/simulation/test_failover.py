@@ -68,6 +68,17 @@ def test_a_paused_sequencer_is_replaced_and_confirms_nothing_when_it_wakes(world
     assert len(terms(world)) == 2
 
 
+def test_a_sequencer_is_never_sure_of_being_alone_once_it_is_replaced(world):
+    old, new = active_and_standby(world)
+    for _ in range(30):
+        world.tick()
+        assert old.sequencer.is_surely_alone(world.now_us)
+    while new.sequencer.term is None:
+        world.tick([new])
+    assert old.sequencer.is_ready
+    assert not old.sequencer.is_surely_alone(world.now_us)
+
+
 @pytest.mark.parametrize("calls", [0, 1], ids=["opening its writer", "publishing"])
 def test_two_that_race_for_an_empty_log_settle_on_the_first_to_write(calls):
     world = FailoverWorld(Random(0))
