@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from schemas.codes import Change, OrderType, Reason, Side, Status, names
+from schemas.codes import Change, OrderType, Side, Status, names
 
 VERSION = 1
 
@@ -12,13 +12,12 @@ if TYPE_CHECKING:  # mypy cannot follow a computed Literal.
     Version = int
     SideName = str
     StatusName = str
-    ReasonName = str
     TypeName = str
     ChangeName = str
 else:
     Version = Literal[VERSION]
-    SideName, StatusName, ReasonName, TypeName = (
-        Literal[tuple(names(codes).values())] for codes in (Side, Status, Reason, OrderType)
+    SideName, StatusName, TypeName = (
+        Literal[tuple(names(codes).values())] for codes in (Side, Status, OrderType)
     )
     ChangeName = Literal[tuple(n for code, n in names(Change).items() if code != Change.UNCHANGED)]
 
@@ -78,7 +77,7 @@ class OrderLifecycle(MarketMessage):
     account: int
     change: ChangeName
     status: StatusName
-    reason: Annotated[ReasonName, Meta(description="Why it expired or was rejected")]
+    reason: Annotated[str, Meta(description="Why it expired or was rejected, or none")]
     side: SideName
     type: TypeName
     price: Annotated[Amount, Meta(description="In quote_asset, or 0 for a market order")]

@@ -31,7 +31,7 @@ TERMS = {
 ANSWER = {"reason", "order", "other_order", "other_leg", "cancels", "note_sequence", "fills"}
 STAYING = {
     *("waiter", "log_end_at_arrival", "hold_units", "funds", "position", "sent_lots", "cause"),
-    *("is_in_flight", "names", "record", "land", "add_fill"),
+    *("is_in_flight", "names", "record", "land", "add_fill", "principal"),
 }
 REQUESTS = [
     pair(place(1, 2, 1, 3, 5, 6, "a", 2, Conditions(stop_ticks=7), 4), place(1, 2, 1, 0, 8, 6)),
