@@ -11,6 +11,7 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from api.admin.futures import ShownContract, shown_contract, shown_funds
 from api.admin.terms import plain
 from api.exchange import Exchange
+from api.sandbox.index import SPOT
 from engine.admission.order_state import OrderState
 from schemas.batches import EventBatch
 from schemas.codes import Step
@@ -36,6 +37,15 @@ class FuturesHealth:
     def contracts(self) -> list[ShownContract]:
         return [shown_contract(self._view, c) for c in self._view.futures.contracts.values()]
 
+    def stale_symbols(self) -> set[str]:
+        """A sandbox lets its spot index rest until someone uses futures, which is no fault."""
+        return {
+            c.market.symbol
+            for c in self._view.futures.contracts.values()
+            if not c.is_fresh(self._view.time_us)
+            and (c.open_interest_lots or c.mark.operator != SPOT)
+        }
+
     def check_indexes(self) -> None:
         """Call it on a timer. It alerts once for each spell of staleness."""
         if not self._exchange.is_ready:
@@ -51,7 +61,8 @@ class FuturesHealth:
     def collect(self) -> Iterator[Metric]:
         contracts, funds = self.contracts(), [dict(fund) for fund in shown_funds(self._view)]
         ages = {c.symbol: c.index_age_s for c in contracts if c.index_age_s is not None}
-        stale = {c.symbol: c.stale for c in contracts}
+        stale_symbols = self.stale_symbols()
+        stale = {c.symbol: c.symbol in stale_symbols for c in contracts}
         yield gauges("index_age_seconds", "Since the last index price", "symbol", ages)
         yield gauges("index_stale", "1 while only reducing orders are taken", "symbol", stale)
         for name, text in [("insurance_fund", "Its balance"), ("bad_debt", "Unpaid deficits")]:

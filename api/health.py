@@ -116,7 +116,8 @@ class Health:
         }
 
     def _findings(self) -> Findings:
-        view = self._service.view
+        view, stale = self._service.view, self._futures.stale_symbols()
+        indexed = [contract.symbol for contract in self._futures.contracts() if contract.index]
         return Findings(
             stages=[stage.shown() for stage in self._pipeline.stages()],
             processes=shown_processes(self._peers),
@@ -124,7 +125,7 @@ class Health:
             reconciliation=self._reconciliation.last.outcome,
             withdrawals_paused=view.registry.withdrawals.paused,
             open_alerts=self._alerts.open_by_kind(),
-            stale_indexes=[c.symbol for c in self._futures.contracts() if c.stale and c.index],
+            stale_indexes=[symbol for symbol in indexed if symbol in stale],
             open_liquidations=len(view.registry.liquidations),
             funds=shown_funds(view),
         )

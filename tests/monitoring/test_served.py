@@ -125,6 +125,15 @@ def test_traffic_is_counted_and_timed(exchange):
     eventually(lambda: exchange.metric("sockets") == 0)
 
 
+def test_a_sandboxs_index_that_nobody_uses_is_no_fault(exchange):
+    exchange.change_market(symbol := "BTCUSDT-PERP", index_lasts_s=1)
+    for side in ("SELL", "BUY"):
+        order(exchange.ccxt(exchange.account(USDT=100, BTC=1)), side)
+    eventually(lambda: (shown := exchange.perpetual(symbol))["index"] and shown["stale"])
+    assert exchange.admin("GET", "/status")["stale_indexes"] == []
+    assert exchange.metric("index_stale", symbol=symbol) == 0
+
+
 def test_the_metrics_pass_promtools_lint(exchange):
     command = [program("promtool"), "check", "metrics"]
     result = subprocess.run(command, input=exchange.metrics(), capture_output=True, text=True)

@@ -131,6 +131,8 @@ def test_only_reducing_orders_are_taken_while_the_index_is_stale(exchange):
     exchange.change_market(symbol, index_lasts_s=1)
     eventually(lambda: f"ALERT stale_index: {symbol}" in exchange.output)
     assert exchange.metric("index_age_seconds", symbol=symbol) > 1
+    assert exchange.metric("index_stale", symbol=symbol) == 1
+    assert symbol in exchange.admin("GET", "/status")["stale_indexes"]
     assert '-4087,"msg":"The index price is stale' in long.refusal("BUY", 1, 95)
     assert long.order("SELL", 1, 105, reduceOnly="true")["status"] == "NEW"
     exchange.change_market(symbol, index_lasts_s=15)
