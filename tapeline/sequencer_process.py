@@ -36,10 +36,9 @@ class Sequencing(LiveExchange):
 
     def __init__(self, plan: Plan) -> None:
         folder = plan.folder
-        # Even a deployment's first sequencer may come back to find another at work.
-        super().__init__(
-            folder.commands, folder.events, folder.gateway_checkpoint, standby=plan.is_deployed
-        )
+        # No lock covers a broker, so even `serve` may start to find another sequencer at work.
+        standby = bool(folder.services.broker)
+        super().__init__(folder.commands, folder.events, folder.gateway_checkpoint, standby=standby)
         self._plan = plan
         self._is_open = False
         self.workers = Workers(self, read_master_key(folder))

@@ -1,5 +1,6 @@
 """`serve --broker`: one exchange, which trades and is killed, and is then checked in every way."""
 
+import asyncio
 import json
 import shutil
 from contextlib import closing
@@ -12,6 +13,8 @@ from flows.checkpoint import load_view
 from schemas.batches import digest_text
 from tapeline.folder import DataFolder
 from tapeline.identity import read_identity, write_identity
+from tapeline.plan import Config, Plan
+from tapeline.sequencer_process import Sequencing
 from tests.brokers import REAL_ADDRESS, free_port, fresh
 from tests.program.load import Load
 from tests.running import Running, eventually, output_of, tapeline
@@ -66,6 +69,13 @@ def test_the_topic_and_a_restored_backup_replay_to_the_live_digest(traded, tmp_p
         replayed = json.loads(output_of("replay", source, "--json"))
         assert replayed["trades"]
         assert replayed["digest"] == live
+
+
+def test_serve_does_not_take_itself_for_the_only_sequencer_on_a_broker(traded):
+    async def is_surely_alone():
+        return Sequencing(Plan(str(traded.folder.root), True, Config())).is_surely_alone
+
+    assert not asyncio.run(is_surely_alone())
 
 
 def test_trades_are_published(traded):
