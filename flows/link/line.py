@@ -5,7 +5,7 @@ import logging
 import secrets
 from collections.abc import Callable
 
-from websockets import WebSocketException
+from websockets import ConnectionClosed, WebSocketException
 
 from flows.link.messages import STATUS_INTERVAL_S, LinkError, Message, Status
 from flows.link.pipe import Pipe, dial, host_and_port
@@ -70,7 +70,8 @@ class Line:
 
     def _complain(self, error: Exception) -> None:
         """Once for each cause. A Unix socket's sequencer has a supervisor, which tells of it."""
-        cause = str(error) or "it did not answer in time"
+        is_lost = isinstance(error, ConnectionClosed) and not error.rcvd
+        cause = "it closed or fell silent" if is_lost else str(error) or "it did not answer in time"
         is_news = isinstance(error, LinkError) or not self.address.startswith("/")
         if is_news and cause != self._complaint:
             logger.warning("no link to the sequencer at %s: %s", self.address, cause)
