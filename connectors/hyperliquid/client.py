@@ -36,7 +36,7 @@ _FULL_PAGE = 500  # A page this long may have been cut short.
 _MAX_ITEMS = 500_000
 _LIGHT_CALLS = "clearinghouseState", "orderStatus"
 _MAX_ANSWER_BYTES = 8 << 20
-_HISTORY_TIMEOUTS = 3  # A page may take this many times as long as another call.
+_HEAVY_TIMEOUT_MS = 15_000
 _PING_S = 2
 _SILENCE_S = 6
 
@@ -142,9 +142,10 @@ class Client:
         return await self._post("info", call, json.encode({"type": call, **user, **terms}), kind)
 
     async def _post(self, path: str, call: str, body: bytes, kind: type[Answer]) -> Answer:
-        timeouts = 1 if call in (*_LIGHT_CALLS, "action") else _HISTORY_TIMEOUTS
+        is_light = call in (*_LIGHT_CALLS, "action")
+        timeout_ms = max(self.settings.timeout_ms, 0 if is_light else _HEAVY_TIMEOUT_MS)
         try:
-            async with asyncio.timeout(timeouts * self.settings.timeout_ms / 1000):
+            async with asyncio.timeout(timeout_ms / 1000):
                 status, content = await self._exchange(path, body)
         except (ClientError, OSError) as error:
             _CALLS.labels(call, "unanswered").inc()

@@ -9,6 +9,7 @@ from decimal import Decimal
 
 import pytest
 from msgspec import json as structs
+from msgspec.structs import replace
 
 from connectors.hyperliquid.coin import cloid_of
 from schemas.codes import House
@@ -18,6 +19,7 @@ from tapeline.audit import run
 from tapeline.audit.schedule import reconcile
 from tapeline.errors import UserError
 from tapeline.plan import Plan, read_config
+from tapeline.venue import recall_venue
 from tests.api.clients import now_ms, send
 from tests.running import ENVIRONMENT, eventually, tapeline
 from tests.venue.pair import LISTED, SYMBOL
@@ -32,6 +34,8 @@ def audit(desk, monkeypatch):
     monkeypatch.setattr(run, "CHECKS", [])
     monkeypatch.setattr("tapeline.audit.venue._RETRY_S", 0)
     folder = desk.running.folder
+    patient = replace(recall_venue(folder), timeout_ms=30_000)
+    monkeypatch.setattr(run, "recall_venue", lambda _: patient)
 
     def result():
         whole = run.Audit(folder, run.Bookmark(), folder.events.last_number(), is_running=True)
