@@ -16,7 +16,7 @@ from api.hyperliquid.signing import signer_of
 from tapeline.errors import UserError
 from tests.link.parts import KEY_WEIGHT, Gateway
 from tests.relay.conftest import GTC, OK, envelope, now_ms, refusal, sdk, status
-from tests.running import Running, eventually, output_of
+from tests.running import eventually, output_of
 
 NOOP = {"type": "noop"}
 DAY_MS = 86_400_000
@@ -117,24 +117,23 @@ def test_a_signer_has_its_tiers_allowance(exchange, second_gateway):
     assert 0 < int(limited.headers["retry-after"]) <= 60
 
 
-def test_signers_and_nonces_outlast_a_kill(tmp_path):
-    with Running(tmp_path / "data") as exchange:
+def test_signers_and_nonces_outlast_a_kill(exchange):
+    def command(*words):
+        return json.loads(output_of(*words, "--data", exchange.folder.root, "--json"))
 
-        def command(*words):
-            return json.loads(output_of(*words, "--data", exchange.folder.root, "--json"))
-
-        wallet = Account.create()
-        account = command("account", "create", "--address", wallet.address)["account"]
-        key = command("signer", "agent", account, "bot")["private_key"]
-        bodies = [envelope(signer, NOOP, now_ms()) for signer in (wallet, Account.from_key(key))]
-        assert [post(exchange, body) for body in bodies] == [OK, OK]
-        exchange.kill()
-        exchange.start()
-        assert all("duplicate nonce" in refusal(post(exchange, body)) for body in bodies)
-        assert post(exchange, envelope(wallet, NOOP, now_ms())) == OK
-        logged = b"".join(f.read_bytes() for f in exchange.folder.commands.directory.glob("*.*"))
-        assert wallet.address.lower().encode() in logged
-        assert key[2:].encode() not in logged
+    wallet = Account.create()
+    account = command("account", "create", "--address", wallet.address)["account"]
+    key = command("signer", "agent", account, "bot")["private_key"]
+    bodies = [envelope(signer, NOOP, now_ms()) for signer in (wallet, Account.from_key(key))]
+    assert [post(exchange, body) for body in bodies] == [OK, OK]
+    assert "Traceback" not in exchange.output
+    exchange.kill()
+    exchange.start()
+    assert all("duplicate nonce" in refusal(post(exchange, body)) for body in bodies)
+    assert post(exchange, envelope(wallet, NOOP, now_ms())) == OK
+    logged = b"".join(f.read_bytes() for f in exchange.folder.commands.directory.glob("*.*"))
+    assert wallet.address.lower().encode() in logged
+    assert key[2:].encode() not in logged
 
 
 ODD = [None, True, 0, -1, 1, 2**31, 2**62 - 1, 2**63, 0.5, "", "0", "1e99", "1e-99", "9" * 90, "-1"]
