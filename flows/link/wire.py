@@ -33,9 +33,9 @@ class _Terms(Struct, array_like=True, gc=False):
     flags: _U16
     conditions: Conditions | None
     note: AnyNote | None
+    nonce: UseNonce | None
+    deadline_us: _I64
     other_leg: "_Terms | None"
-    nonce: UseNonce | None = None
-    deadline_us: _I64 = 0
 
 
 class _Order(Struct, array_like=True, gc=False):
@@ -104,9 +104,9 @@ def _terms_of(request: Request) -> _Terms:
         request.flags,
         request.conditions,
         request.note,  # type: ignore[arg-type]
-        request.other_leg and _terms_of(request.other_leg),
         request.nonce,
         request.deadline_us,
+        request.other_leg and _terms_of(request.other_leg),
     )
 
 

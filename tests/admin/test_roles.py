@@ -31,6 +31,10 @@ CALLS = {
     "GET /accounts/{account}/keys": (None, "accounts"),
     "POST /accounts/{account}/keys": ({}, "accounts"),
     "DELETE /keys/{api_key}": (None, "accounts"),
+    "GET /accounts/{account}/signers": (None, "viewer auditor accounts"),
+    "POST /accounts/{account}/wallet": (None, "accounts"),
+    "POST /accounts/{account}/agents": ({"name": "bot"}, "accounts"),
+    "DELETE /signers/{address}": (None, "accounts"),
     "GET /accounts/{account}/positions": (None, "viewer auditor accounts"),
     "GET /perpetuals": (None, "viewer auditor markets accounts"),
     "GET /insurance": (None, "viewer auditor markets accounts"),
@@ -64,7 +68,7 @@ def new_operator(exchange, *roles):
 def everything(exchange, account):
     paths = "/markets", "/accounts?limit=1000", "/operators", "/desk/settings"
     own = f"/accounts/{account.account}"
-    return [exchange.admin("GET", path) for path in (*paths, own, f"{own}/keys")]
+    return [exchange.admin("GET", path) for path in (*paths, own, f"{own}/keys", f"{own}/signers")]
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -94,7 +98,13 @@ def test_a_call_is_for_its_roles_alone(exchange, tokens, template):
 
     def with_new_targets():
         key, api_key = new_operator(exchange, "viewer")["key"], exchange.key(trader).api_key
-        return template.format(symbol="BTCUSDT", account=trader.account, api_key=api_key, key=key)
+        own, address = f"/accounts/{trader.account}", None
+        for signer in exchange.admin("GET", f"{own}/signers"):
+            exchange.admin("DELETE", f"/signers/{signer['address']}")
+        if template.endswith(("/agents", "{address}")):
+            address = exchange.admin("POST", f"{own}/wallet")["signer_address"]
+        targets = {"account": trader.account, "api_key": api_key, "key": key, "address": address}
+        return template.format(symbol="BTCUSDT", **targets)
 
     request, before = with_new_targets(), everything(exchange, trader)
     owners_key, viewers_secret = tokens["owner"].split(".")[0], tokens["viewer"].split(".")[1]

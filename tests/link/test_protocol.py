@@ -18,7 +18,7 @@ from flows.link.pipe import SUBPROTOCOLS, Pipe, dial, host_and_port, listen
 from flows.link.server import LinkServer
 from flows.link.wire import read_request, write_request
 from flows.live import LiveExchange
-from schemas.notes import Conditions, IssueKey
+from schemas.notes import Conditions, IssueKey, UseNonce
 from tapeline.folder import DataFolder
 from tests.futures_streams.clients import run
 from tests.link.parts import running
@@ -26,7 +26,7 @@ from tests.link.parts import running
 KEY = b"master"
 TERMS = {
     *("action", "account", "market", "side", "order_type", "self_trade", "price_ticks", "flags"),
-    *("quantity_lots", "order_id", "client_id", "conditions", "note"),
+    *("quantity_lots", "order_id", "client_id", "conditions", "note", "nonce", "deadline_us"),
 }
 ANSWER = {"reason", "order", "other_order", "other_leg", "cancels", "note_sequence", "fills"}
 STAYING = {
@@ -38,6 +38,7 @@ REQUESTS = [
     cancel_all(1, 2),
     operate(IssueKey("key", 1, ("read",))),
 ]
+REQUESTS[1].nonce, REQUESTS[1].deadline_us = UseNonce("0x1", 3), 4
 WRITTEN = [bytes(write_request(request)) for request in REQUESTS]
 
 

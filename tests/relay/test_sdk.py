@@ -117,7 +117,10 @@ def test_schedule_cancel_sets_the_accounts_timer(market):
     client = market.client
     assert "too early" in refusal(client.schedule_cancel(now_ms() + 1000))
     assert client.schedule_cancel(now_ms() + 60_000) == client.schedule_cancel(None) == OK
-    sql = "SELECT details FROM commands WHERE action = 'set_cancel_timer' ORDER BY sequence"
+    sql = f"""
+        SELECT details FROM commands
+        WHERE action = 'set_cancel_timer' AND account = {client.account} ORDER BY sequence
+    """
     started, stopped = eventually(lambda: (rows := market.exchange.sql(sql))[1:] and rows)
     assert '"countdown_us":5' in started["details"]
     assert '"countdown_us":0' in stopped["details"]

@@ -9,14 +9,16 @@ import pytest
 import requests
 from eth_account import Account
 from hyperliquid.utils.signing import sign_usd_class_transfer_action
+from typer.testing import CliRunner
 
 from api.hyperliquid.exchange import read_envelope
 from api.hyperliquid.http import HttpError
 from api.hyperliquid.signing import signer_of
+from tapeline.cli import app
 from tapeline.errors import UserError
 from tests.link.parts import KEY_WEIGHT, Gateway
 from tests.relay.conftest import GTC, OK, envelope, now_ms, refusal, sdk, status
-from tests.running import eventually, output_of
+from tests.running import eventually
 
 NOOP = {"type": "noop"}
 DAY_MS = 86_400_000
@@ -119,7 +121,8 @@ def test_a_signer_has_its_tiers_allowance(exchange, second_gateway):
 
 def test_signers_and_nonces_outlast_a_kill(exchange):
     def command(*words):
-        return json.loads(output_of(*words, "--data", exchange.folder.root, "--json"))
+        line = [*map(str, (*words, "--data", exchange.folder.root, "--json"))]
+        return json.loads(CliRunner().invoke(app, line, catch_exceptions=False).stdout)
 
     wallet = Account.create()
     account = command("account", "create", "--address", wallet.address)["account"]
@@ -134,6 +137,11 @@ def test_signers_and_nonces_outlast_a_kill(exchange):
     logged = b"".join(f.read_bytes() for f in exchange.folder.commands.directory.glob("*.*"))
     assert wallet.address.lower().encode() in logged
     assert key[2:].encode() not in logged
+    command("signer", "revoke", wallet.address)
+    assert "does not exist" in refusal(post(exchange, envelope(wallet, NOOP, now_ms())))
+    address = command("signer", "wallet", account)["account_address"]
+    shown = [each["address"] for each in command("signer", "list", account)]
+    assert shown == [address, Account.from_key(key).address.lower()]
 
 
 ODD = [None, True, 0, -1, 1, 2**31, 2**62 - 1, 2**63, 0.5, "", "0", "1e99", "1e-99", "9" * 90, "-1"]
