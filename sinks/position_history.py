@@ -86,16 +86,25 @@ _TOTALS = sql.with_markets(
 
 
 async def fills(history: History, span: Span, limit: int) -> list[PositionFill]:
-    """A command's last position is stored, so its fills are taken back from that one by one."""
+    """A page from a time ends with a whole millisecond, or paging by time could not pass one.
+
+    A command's last position is stored, so its fills are taken back from that one by one.
+    """
     page = _page(span, limit)
-    chosen = page.select("sequence, order_id", f"fills WHERE {_OWN}", "sequence")
-    of_commands = f"{_OWN} AND sequence IN (SELECT sequence FROM ({chosen}))"
+    commands = page.select("sequence", f"fills WHERE {_OWN}", "sequence")
+    cut = page.cut("(sequence, trade_id, side)")
+    if span.start_ms is not None:
+        times = page.select("toUnixTimestamp64Milli(time)", f"fills WHERE {_OWN}", "sequence")
+        commands = f"""SELECT sequence FROM fills WHERE {_OWN}{page.conditions}
+            AND toUnixTimestamp64Milli(time) IN ({times})"""
+        cut = ""
+    of_commands = f"{_OWN} AND sequence IN ({commands})"
     rows = f"""SELECT *, size_after - sum(if(side = 'buy', quantity, -quantity)) OVER (
             PARTITION BY symbol, sequence ORDER BY trade_id DESC, side DESC
         ) AS size_before
     FROM (SELECT * FROM fills WHERE {of_commands}) AS own JOIN (
         SELECT symbol, sequence, quantity AS size_after FROM position_versions WHERE {of_commands}
-    ) AS sizes USING (symbol, sequence) {page.cut("(sequence, trade_id, side)")}"""
+    ) AS sizes USING (symbol, sequence) {cut}"""
     named = f"""SELECT * FROM ({rows}) AS unnamed LEFT JOIN (
         SELECT order_id, client_order_id FROM order_events WHERE {_OWN} AND client_order_id != ''
         AND order_id IN (SELECT order_id FROM fills WHERE {of_commands}) LIMIT 1 BY order_id

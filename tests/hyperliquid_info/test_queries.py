@@ -1,12 +1,18 @@
 """`/info`, through the unmodified SDK."""
 
 from decimal import Decimal
+from types import SimpleNamespace
 
 import pytest
+from eth_account import Account
 from hyperliquid.api import API
+from hyperliquid.exchange import Exchange
 from hyperliquid.utils.error import ClientError
 from hyperliquid.utils.types import Cloid
 
+from api.hyperliquid.info.queries import NOBODY, OfUser
+from engine.admission.view import View
+from schemas.notes import AddSigner
 from tests.fapi.conftest import pick
 from tests.hyperliquid_info.conftest import CLOID, Coin
 from tests.running import eventually
@@ -135,6 +141,21 @@ def test_fills_tell_the_position_that_they_met(market, socket):
     assert pick(merged, "sz", "px", "closedPnl", "fee") == ("4.5", "102.0", "5.5", "0.2295")
 
 
+def test_no_page_of_fills_splits_a_millisecond(market):
+    maker = market.trader(100_000)
+    wallet = market.exchange.admin("POST", f"/accounts/{maker.account.account}/wallet")
+    client = Exchange(Account.from_key(wallet["private_key"]), market.exchange.url, timeout=30)
+    client.update_leverage(10, market.coin)
+    order = {"coin": market.coin, "is_buy": False, "sz": 0.1, "limit_px": 100, "reduce_only": False}
+    for _ in range(11):
+        client.bulk_orders([order | {"order_type": {"limit": {"tif": "Gtc"}}}] * 190)
+    market.rest("BUY", 209, 100)
+    starts = [Decimal(-at) / 10 for at in range(2090)]
+    user = wallet["account_address"]
+    assert [Decimal(f["startPosition"]) for f in market.info.user_fills_by_time(user, 0)] == starts
+    assert [Decimal(f["startPosition"]) for f in market.info.user_fills(user)] == starts[:89:-1]
+
+
 def test_funding_adds_up(exchange, socket):
     market = Coin(exchange, funding_interval_s="1")
     info, user = market.info, market.user
@@ -158,15 +179,25 @@ def test_funding_adds_up(exchange, socket):
 
     def totals_agree():
         deltas = [each["delta"] for each in info.user_funding_history(user, 0)]
-        totals = info.user_state(user)["assetPositions"][0]["position"]["cumFunding"]
+        totals = info.user_state(user)["assetPositions"][0]["position"].get("cumFunding")
         sizes = {"allTime": "2.0 -3.0 -4.0", "sinceOpen": "-3.0 -4.0", "sinceChange": "-4.0"}
-        return all(
+        return totals and all(
             Decimal(totals[name]) == -sum(Decimal(d["usdc"]) for d in deltas if d["szi"] in held)
             for name, held in sizes.items()
         )
 
     eventually(totals_agree)
     exchange.change_market(market.listed, funding_interval_s="3600")
+
+
+@pytest.mark.parametrize(
+    ("sandbox", "key_id", "account"), [(True, "", 7), (False, "issued", 7), (False, "", NOBODY)]
+)
+def test_a_users_own_address_is_readable_only_in_a_sandbox(sandbox, key_id, account):
+    view, address = View(), "0x" + "a" * 40
+    view.registry.signers.apply(AddSigner(address, 7, key_id=key_id))
+    context = SimpleNamespace(service=SimpleNamespace(view=view), sandbox=sandbox)
+    assert OfUser(user=address).account(context) == account
 
 
 def test_only_a_wallets_address_shows_its_account(market):

@@ -24,7 +24,7 @@ from schemas.codes import Wallet
 from sinks.history import HistoryUnavailable
 from sinks.position_history import FundingTotals, funding_totals
 
-_TOTALS_WAIT_S = 1
+_TOTALS_WAIT_S = 0.5
 
 
 async def state(context: Context, query: OfUser) -> Json:
