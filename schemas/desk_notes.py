@@ -159,6 +159,9 @@ class ReviewDesk(Note, frozen=True):
     rewarded_units: int = 0  # The profit of which the reserve has had its share.
     fed_units: int = 0  # What goes to the reserve now.
     reason: int = 0  # Why the rules hold the desk in HL_MODE, if they do.
+    # The mode in force before and after this. Where they differ, a rule has switched it.
+    old_mode: Mode = "NORMAL_MODE"
+    mode: Mode = "NORMAL_MODE"
 
 
 class DeskTally(Note, frozen=True):

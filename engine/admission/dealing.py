@@ -12,6 +12,7 @@ from engine.admission.waiting import WaitingOrders
 from engine.desk.exposure import Exposure
 from engine.desk.pricing import levels_for, with_spread
 from engine.desk.routing import Route, Router
+from engine.matching.holders import reducible_lots
 from engine.matching.reach import is_beyond, tighter
 from engine.risk.position import Position
 from schemas.codes import Action, Flag, House, OrderType, Phase, Reason, Side
@@ -50,6 +51,9 @@ class Dealing:
 
     def deal(self, request: Request, lots: int) -> None:
         """Follow an order's command with what becomes of it. These share its answer."""
+        if request.flags & Flag.REDUCE_ONLY:
+            size_lots = self.exposure.held_lots(request.account, request.market)
+            lots = min(lots, reducible_lots(size_lots, request.side))
         route, may_rest = self._route(request, lots), request.order_type <= OrderType.POST_ONLY
         if request.order_type == OrderType.FOK and route.house_lots < lots:
             route = Route(route.objection or Reason.NO_LIQUIDITY)
@@ -76,7 +80,7 @@ class Dealing:
     def close(self, forced: Request, position: Position) -> None:
         """A liquidation always fills: the house bears whatever is past the bankruptcy price."""
         price_ticks, lots = position.contract.mark_ticks, int(forced.quantity_lots)
-        quote = self._desk.fresh_quote(position.market, self._outbox.draft.time_us)
+        quote = self.router.usable_quote(position.contract, self._outbox.draft.time_us)
         if quote is not None:
             price_ticks = (
                 self.router.closing_sweep(position, quote, lots).price_ticks or price_ticks
@@ -127,9 +131,12 @@ class Dealing:
                     self._deal_waiting(trader, order)
 
     def _may_trade(self, trader: Trader, order: OrderState) -> bool:
+        """If not it waits for the next quote, even if it is a stop's market order."""
         sent = self._desk.sent_by(House.ROUTED, order.market, order.account)
+        contract = self._view.futures.contracts[order.market]
         return (
             self._registry.catalog.markets[order.market].phase == Phase.TRADING
+            and self.router.usable_quote(contract, self._outbox.draft.time_us) is not None
             and not trader.account.is_liquidating
             and all(each.order_id != order.order_id for each in sent)
         )

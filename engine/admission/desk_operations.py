@@ -33,6 +33,7 @@ from schemas.notes import MAX_ALERT_LENGTH, Note
 from schemas.specs import MAX_POSITION_UNITS
 
 _MAX_FILL_ID_LENGTH: Final = 64
+_MAX_TIME_MS: Final = 1 << 43  # A time in microseconds would make every later one seem a repeat.
 
 
 @final
@@ -47,6 +48,8 @@ class DeskOperations:
         self._outbox: Final = outbox
         self._dealing: Final = dealing
         self._filled_at: Final[dict[tuple[int, int], int]] = {}  # By house and market.
+        # What fills and funding not yet in view may add to the books, and the last of them.
+        self._unseen_units = self._unseen_at = 0
 
     def take(self, request: Request, note: Note) -> bool:
         """Log a note or its refusal, or say that it is not the desk's."""
@@ -108,15 +111,31 @@ class DeskOperations:
             return Reason.UNKNOWN_MARKET
         if self._desk.has_booked(fill):
             return Reason.ALREADY_EXISTS
-        units = fill.lots * fill.price_ticks * int(self._markets[fill.market].tick_lot_units)
-        if not (fill.lots > 0 and 0 < units < MAX_POSITION_UNITS and abs(fill.fee_units) <= units):
+        market = self._markets[fill.market]
+        if not 0 < fill.price_ticks <= int(market.max_price_ticks):
+            return Reason.BAD_PRICE
+        units = fill.lots * fill.price_ticks * int(market.tick_lot_units)
+        if not (0 < fill.lots <= int(market.lot_limit) and abs(fill.fee_units) <= units):
             return Reason.BAD_QUANTITY
         sent = self._desk.venue_orders.get(fill.venue_order)
         terms = fill.house, fill.market, fill.side
         is_as_sent = sent is None or terms == (sent.house, sent.market, sent.side)
         is_named = 0 < len(fill.fill_id) <= _MAX_FILL_ID_LENGTH and fill.fill_id.isprintable()
         is_sound = is_as_sent and is_named and fill.side in (Side.BUY, Side.SELL)
-        return Reason.NONE if is_sound else Reason.BAD_TERMS
+        if not (is_sound and 0 <= fill.time_ms < _MAX_TIME_MS):
+            return Reason.BAD_TERMS
+        return self._try_booking(fill.market, units)
+
+    def _try_booking(self, market: int, units: int) -> int:
+        """Count the next command's amount, unless the house's books could then outgrow 64 bits."""
+        if self._unseen_at <= self._view.last_sequence:
+            self._unseen_units = 0
+        gross_units = self._dealing.exposure.gross_units(market) + self._unseen_units
+        if units >= MAX_POSITION_UNITS or gross_units >= MAX_UNITS // 4:
+            return Reason.NOTIONAL_TOO_LARGE
+        self._unseen_units += units
+        self._unseen_at = self._outbox.draft.last_sequence + 1
+        return Reason.NONE
 
     def _finish(self, request: Request, done: VenueDone) -> int:
         sent = self._desk.venue_orders.get(done.venue_order)
@@ -134,11 +153,13 @@ class DeskOperations:
     def _fund(self, request: Request, funding: VenueFunding) -> int:
         if funding.house not in VENUE_OF or not self._is_dealt(funding.market):
             return Reason.UNKNOWN_MARKET
-        if abs(funding.amount_units) >= MAX_POSITION_UNITS:
-            return Reason.BAD_QUANTITY
+        if not 0 <= funding.time_ms < _MAX_TIME_MS:
+            return Reason.BAD_TERMS
         last = self._desk.fundings.get((funding.house, funding.market))
         if last is not None and funding.time_ms <= last.time_ms:
             return Reason.ALREADY_EXISTS
+        if objection := self._try_booking(funding.market, abs(funding.amount_units)):
+            return objection
         self._dealing.log(request, funding)
         return Reason.NONE
 
@@ -164,9 +185,13 @@ class DeskOperations:
         if isinstance(note, VenueBalance):
             if note.house not in VENUE_OF:
                 return Reason.UNKNOWN_ACCOUNT
+            if not (abs(note.equity_units) < MAX_UNITS and 0 <= note.margin_units < MAX_UNITS):
+                return Reason.BAD_QUANTITY
             self._dealing.log(request, replace(note, time_us=now_us))
         elif isinstance(note, ReviewDesk):
-            if abs(note.profit_units) >= MAX_UNITS // 4:
+            if not (
+                abs(note.profit_units) < MAX_UNITS // 4 and 0 <= note.exposure_units < MAX_UNITS
+            ):
                 return Reason.BAD_QUANTITY
             self._dealing.log(request, next_review(note, self._dealing.exposure, now_us))
         else:

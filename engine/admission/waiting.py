@@ -6,11 +6,14 @@ from sortedcontainers import SortedList
 
 from engine.admission.order_state import OrderState
 from engine.admission.view import View
-from schemas.codes import Change, Flag, Side
+from schemas.amounts import MAX_UNITS
+from schemas.codes import Change, Flag, OrderType, Side
 
 
 @final
 class WaitingOrders:
+    """None is due at the start of a term: the next quote wakes them."""
+
     def __init__(self, view: View) -> None:
         self.due: Final[dict[int, int]] = {}  # The accounts of those to look at, by order id.
         self._ranked: Final[dict[tuple[int, int], SortedList]] = {}  # By market and side.
@@ -19,15 +22,15 @@ class WaitingOrders:
             for order in orders.oldest_first():
                 if order.flags & Flag.DEALER:
                     self.follow(order)
-                    if order.order_id in self._entries:
-                        self.due[order.order_id] = order.account
 
     def follow(self, order: OrderState) -> None:
         ranked = self._of(order.market, order.side)
         if order.order_id in self._entries:
             ranked.remove(self._entries.pop(order.order_id))
         if order.is_open and not order.flags & (Flag.UNTRIGGERED | Flag.PARKED):
-            entry = _rank(order.side, order.price_ticks), int(order.order_id), int(order.account)
+            may_rest = order.order_type <= OrderType.POST_ONLY  # Any quote wakes one that may not.
+            rank = _rank(order.side, order.price_ticks) if may_rest else -MAX_UNITS
+            entry = rank, int(order.order_id), int(order.account)
             self._entries[order.order_id] = entry
             ranked.add(entry)
             if order.change == Change.MOVED or order.change == Change.RELEASED:

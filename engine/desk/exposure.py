@@ -6,7 +6,7 @@ from engine.desk.state import Desk
 from engine.ledger.balances import Balances
 from engine.risk.futures import Futures
 from schemas.amounts import MILLION
-from schemas.codes import House, Wallet
+from schemas.codes import VENUE_OF, House, Wallet
 
 # Each source of profit, with the house accounts that hold it.
 SOURCES: Final = {
@@ -36,7 +36,18 @@ class Exposure:
         return -self.held_lots(House.DESK, market)
 
     def value_units(self, market: int, lots: int) -> int:
-        return abs(lots) * self._futures.contracts[market].lot_value_units
+        """A market whose listing is not yet in view has no contract, and no lots."""
+        return abs(lots) * self._futures.contracts[market].lot_value_units if lots else 0
+
+    def gross_units(self, market: int) -> int:
+        """A bound on every number that the venue's fills and funding add to."""
+        units = 0
+        for house in [*VENUE_OF, *VENUE_OF.values(), House.DESK_FUNDING, House.DESK_FEES]:
+            purse = self._balances.find(house, market, Wallet.ISOLATED)
+            position = self._futures.find(house, market)
+            units += 0 if purse is None else abs(int(purse.available_units))
+            units += 0 if position is None else abs(position.cost_units) + abs(position.size_lots)
+        return units
 
     def largest_units(self) -> int:
         return max(self.value_units(m, self.users_net_lots(m)) for m in self.desk.markets)
@@ -87,7 +98,7 @@ class Exposure:
         if not is_priced or self.desk.sent_by(house, market):
             return 0
         held_lots, least_units = self.held_lots(house, market), contract.market.venue_min_units
-        # Whatever the routed account has that no user does is closed.
+        # The trading account is brought back to what users' routed positions add up to.
         target_lots = self._hedge_lots(market, now_us) if house == House.HEDGE else 0
         if target_lots:
             least_units = max(least_units, self.desk.units(self.desk.settings.min_hedge_trade))

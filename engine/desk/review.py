@@ -38,6 +38,8 @@ def next_review(given: ReviewDesk, exposure: Exposure, now_us: int) -> ReviewDes
         rewarded_units=last.rewarded_units + gained_units,
         fed_units=gained_units * settings.reserve_share_ppm // MILLION,
         reason=reason,
+        old_mode=desk.mode,
+        mode="HL_MODE" if reason else settings.mode,
     )
 
 

@@ -7,13 +7,15 @@ from engine.desk.pricing import Sweep
 from engine.desk.state import filled_lots, signed
 from engine.matching.holders import reducible_lots
 from engine.matching.reach import tighter, worse_by
+from engine.risk.contract import Contract
 from engine.risk.futures import Futures
 from engine.risk.position import Position
 from schemas.amounts import MILLION
 from schemas.codes import House, Reason, Side
-from schemas.desk_notes import Quote
+from schemas.desk_notes import Quote, VenueOrder
 
 MAX_VENUE_ORDERS: Final = 64  # The venue keeps only its signers' 100 highest nonces.
+MAX_OWN_VENUE_ORDERS: Final = 16  # For one account in one market, so that it leaves others room.
 
 
 @final
@@ -40,13 +42,23 @@ class Router:
         self._desk: Final = exposure.desk
         self._futures: Final = futures
 
+    def usable_quote(self, contract: Contract, now_us: int) -> Quote | None:
+        """The band limits only what is bad for an order. This refuses what is too good."""
+        quote = self._desk.fresh_quote(contract.market.id, now_us)
+        if quote is None or not contract.mark_ticks:
+            return None
+        mark_ticks, band_ppm = contract.mark_ticks, contract.market.band_ppm
+        is_too_high = quote.bids[0][0] > worse_by(Side.BUY, mark_ticks, band_ppm)
+        is_too_low = quote.asks[0][0] < worse_by(Side.SELL, mark_ticks, band_ppm)
+        return None if is_too_high or is_too_low else quote
+
     def route(
         self, position: Position, side: int, lots: int, limit_ticks: int, reduces: bool, now_us: int
     ) -> Route:
         """A limit of 0 is any price within the band."""
         contract, market = position.contract, position.contract.market
-        quote = self._desk.fresh_quote(market.id, now_us)
-        if quote is None or not contract.mark_ticks:
+        quote = self.usable_quote(contract, now_us)
+        if quote is None:
             return Route(Reason.STALE_QUOTE)
         edge_ticks = worse_by(side, contract.mark_ticks, market.band_ppm)
         limit_ticks = tighter(side, limit_ticks or edge_ticks, edge_ticks)
@@ -68,14 +80,19 @@ class Router:
         if rest_lots and (sent or opening_lots < rest_lots):
             route.reason = Reason.AT_VENUE
         elif rest_lots:
-            route.reason = self._objection_to_risk(market.id, side, rest_lots, lot_units, now_us)
+            route.reason = self._objection_to_risk(rest_lots * lot_units, now_us)
+            if not route.reason and not self._has_room(market.id, side, lots, now_us):
+                route.reason = Reason.EXPOSURE_LIMIT
         is_dust = rest_lots * lot_units < market.venue_min_units
         if not route.reason or (is_dust and not opening_lots and not sent):
             route.sweep = whole
             route.opened_units = max(0, whole.lots - (lots - opening_lots)) * lot_units
             return route
-        if objection := self._objection_to_routing(route.reason, is_dust, opening_lots, now_us):
-            return Route(objection)
+        objection = (
+            route.reason if is_dust else self._objection_at_venue(sent, opening_lots, now_us)
+        )
+        if objection:  # Where a limit sent the order here, that limit is what its sender is told.
+            return Route(route.reason if route.reason >= Reason.EXPOSURE_LIMIT else objection)
         if house_lots:
             route.sweep = Sweep(market, quote, side, house_lots, limit_ticks)
         if route.house_lots == house_lots:
@@ -92,24 +109,16 @@ class Router:
         edge_ticks = worse_by(side, contract.mark_ticks, contract.market.band_ppm)
         return Sweep(contract.market, quote, side, lots, edge_ticks)
 
-    def _objection_to_routing(
-        self, reason: int, is_dust: bool, opening_lots: int, now_us: int
-    ) -> int:
-        """Where a limit sent the order here, that limit is what its sender is told of."""
-        objection = Reason.NONE
-        if is_dust:
-            objection = reason
-        elif len(self._desk.venue_orders) >= MAX_VENUE_ORDERS:
-            objection = Reason.VENUE_BUSY
-        elif opening_lots and not self._desk.has_margin(House.ROUTED, now_us):
-            objection = Reason.VENUE_MARGIN_LOW
-        return reason if objection and reason >= Reason.EXPOSURE_LIMIT else objection
+    def _objection_at_venue(self, sent: list[VenueOrder], opening_lots: int, now_us: int) -> int:
+        if len(self._desk.venue_orders) >= MAX_VENUE_ORDERS or len(sent) >= MAX_OWN_VENUE_ORDERS:
+            return Reason.VENUE_BUSY
+        if opening_lots and not self._desk.has_margin(House.ROUTED, now_us):
+            return Reason.VENUE_MARGIN_LOW
+        return Reason.NONE
 
-    def _objection_to_risk(
-        self, market: int, side: int, lots: int, lot_units: int, now_us: int
-    ) -> int:
+    def _objection_to_risk(self, units: int, now_us: int) -> int:
         """Why the house should not take this on, if there is a reason."""
-        desk, settings, units = self._desk, self._desk.settings, lots * lot_units
+        desk, settings = self._desk, self._desk.settings
         if settings.mode == "HL_MODE":
             return Reason.VENUE_ONLY
         is_betting = settings.mode == "BETTING_MODE"
@@ -125,10 +134,10 @@ class Router:
             return Reason.DAILY_LIMIT
         if hour_units + units > desk.units(settings.hourly_volume):
             return Reason.HOURLY_LIMIT
-        return Reason.NONE if self._has_room(market, side, lots, now_us) else Reason.EXPOSURE_LIMIT
+        return Reason.NONE
 
     def _has_room(self, market: int, side: int, lots: int, now_us: int) -> bool:
-        """Deals in flight on the same side count, and those on the other do not."""
+        """What the order closes counts too, and so do deals in flight on the same side."""
         exposure, house = self._exposure, self._futures.position(House.DESK, market)
         sent_lots = house.sent_sell_lots if side == Side.BUY else house.sent_buy_lots
         net_lots = signed(side, exposure.users_net_lots(market)) + sent_lots + lots

@@ -26,9 +26,10 @@ def follow_desk(book: Book, note: Note) -> None:
 
 def _show(book: Book, quote: Quote) -> None:
     """Publish the house's prices as the market's depth. Stops on the last price follow the mid."""
+    is_two_sided = len(quote.bids) > 0 and len(quote.asks) > 0  # Or nothing can trade on it.
     for side in [Side.BUY, Side.SELL]:
         old, new = book.quoted_lots[side], dict[int, int]()
-        for venue_ticks, lots in levels_for(quote, 1 - side):
+        for venue_ticks, lots in levels_for(quote, 1 - side) if is_two_sided else ():
             price_ticks = with_spread(book.market, 1 - side, venue_ticks)
             new[price_ticks] = new.get(price_ticks, 0) + lots
         for price_ticks in sorted(old.keys() | new.keys()):
@@ -37,7 +38,7 @@ def _show(book: Book, quote: Quote) -> None:
                 level.lots = new.get(price_ticks, 0)
                 book.publish(level)
         book.quoted_lots[side] = new
-    if quote.bids and quote.asks and book.market.phase == Phase.TRADING:
+    if is_two_sided and book.market.phase == Phase.TRADING:
         book.last_price_ticks = (quote.bids[0][0] + quote.asks[0][0]) // 2
         book.stops.see(book.last_price_ticks)
 

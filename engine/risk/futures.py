@@ -76,7 +76,9 @@ class Futures:
         return sorted(positions, key=lambda position: position.account)
 
     def most_open_interest_lots(self, market: i64) -> int:
-        """With every buy filled, those in flight too."""
+        """With every buy filled, those in flight too. Against the house, sells count as well."""
+        if self.contracts[market].market.is_dealer:
+            return sum(p.worst_lots() for p in self._by_market[market] if p.account > 0)
         return sum(
             max(0, position.size_lots + position.buy_lots + position.sent_buy_lots)
             for position in self._by_market[market]

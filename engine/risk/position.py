@@ -89,7 +89,11 @@ class Position(Entry):
             self.sent_sell_lots += lots
 
     def resize(self, size_lots: int, cost_units: int) -> None:
-        self.contract.open_interest_lots += max(size_lots, 0) - max(self.size_lots, 0)
+        """In a dealer market each customer's position is a contract of its own, with the house."""
+        if not self.contract.market.is_dealer:
+            self.contract.open_interest_lots += max(size_lots, 0) - max(self.size_lots, 0)
+        elif self.account > 0:
+            self.contract.open_interest_lots += abs(size_lots) - abs(self.size_lots)
         self.size_lots, self.cost_units = size_lots, cost_units
 
     def load(self, row: PositionUpdateCursor) -> None:
