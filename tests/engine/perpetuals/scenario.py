@@ -35,7 +35,8 @@ class PerpetualPipeline(Pipeline):
         self._crashes = crashes
 
     def admit(self, *requests):
-        if self._crashes and not self.backlog and not self._admission.abandon()[1]:
+        is_awaited = self._admission.abandon()[1] or self._admission._dealing.waiting.due
+        if self._crashes and not self.backlog and not is_awaited:
             self.restart()
         self._admission.report_risk(self.now_us - self.risk_lag_us)
         super().admit(*requests)

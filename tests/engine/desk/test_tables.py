@@ -1,0 +1,41 @@
+"""Each table runs twice: unbroken, and with a restart from snapshots before every batch."""
+
+from pathlib import Path
+
+import pytest
+from msgspec import inspect
+
+from schemas.desk_notes import DeskSettings
+from tapeline.compiled import ROOT
+from tests.engine.desk.scenario import DeskScenario
+from tests.engine.scenario import run_scenario
+from tests.engine.scenario_text import read_scenarios
+
+FOLDER = Path(__file__).parents[1] / "scenarios/desk"
+[OPENING] = read_scenarios(FOLDER / "opening.txt").values()
+TABLES = {
+    f"{path.stem}: {title}": lines
+    for path in sorted(FOLDER.glob("*.txt"))
+    if path.stem != "opening"
+    for title, lines in read_scenarios(path).items()
+}
+
+
+@pytest.mark.parametrize("crashes", [False, True], ids=["unbroken", "crashing"])
+@pytest.mark.parametrize("title", TABLES)
+def test_table(title, crashes):
+    run_scenario(OPENING + TABLES[title], DeskScenario(crashes))
+
+
+def test_the_docs_give_each_setting_with_its_bounds():
+    rows = (ROOT / "docs/desk.md").read_text().partition("## Settings")[2].splitlines()
+    for field in inspect.type_info(DeskSettings).fields[1:]:
+        [row] = [row for row in rows if row.startswith(f"| `{field.name}`")]
+        assert row.endswith(f"| {field.default:,} | {field.type.ge:,} | {field.type.le:,} |")
+
+
+def test_the_example_in_the_docs(tmp_path):
+    path = tmp_path / "example.txt"
+    path.write_text((ROOT / "docs/desk.md").read_text().split("```")[1].removeprefix("text"))
+    [lines] = read_scenarios(path).values()
+    run_scenario(OPENING + lines, DeskScenario())
