@@ -5,7 +5,7 @@ The fixture `day` trades once, so that each test can also run alone.
 
 import json
 from collections import Counter, defaultdict
-from contextlib import closing
+from contextlib import closing, suppress
 from decimal import Decimal
 from types import SimpleNamespace
 
@@ -58,13 +58,19 @@ def trader(exchange, funds):
     return account["account"], client
 
 
-def ended(client, order):
-    def when_ended():
-        found = client.fetch_order(order["id"], PAIR)
-        return found if found["status"] != "open" else None
+def from_history(call, *arguments):
+    """On a busy machine the store lags, and the gateway says to try again."""
 
+    def answer():
+        with suppress(ccxt.OperationFailed):
+            return call(*arguments)
+
+    return eventually(answer)
+
+
+def ended(client, order):
     eventually(lambda: not client.fetch_open_orders(PAIR))
-    return eventually(when_ended)
+    return from_history(client.fetch_order, order["id"], PAIR)
 
 
 def refusal(call, *arguments):
@@ -133,8 +139,12 @@ def grow_until_hedged(exchange, client, venue, seen):
     eventually(lambda: market(exchange)["hedge_held"] != "0")
     seen.hedged, seen.position = desk(exchange), client.fetch_positions([PAIR])[0]
     seen.state = exchange.admin("GET", f"/desk/accounts/{seen.account}")
+    seen.open_interest = client.fetch_open_interest(PAIR)["openInterestAmount"]
     seen.hedge_metric = exchange.metric("desk_hedge_held", symbol="BTCUSDT-PERP")
-    seen.book, seen.trades = client.fetch_order_book(PAIR), client.fetch_my_trades(PAIR)
+    seen.book, seen.trades = (
+        client.fetch_order_book(PAIR),
+        from_history(client.fetch_my_trades, PAIR),
+    )
 
 
 def be_refused(exchange, client, venue, seen):
@@ -204,7 +214,7 @@ def test_ccxt_trades_on_both_routes(day):
     assert (day.routed["average"], day.wider["average"]) == (50_001, 50_052)
     assert [trade["amount"] for trade in day.trades] == [0.1, 1, 0.9]
     assert day.book["asks"][0][0] == 50_052
-    assert day.position["contracts"] == 2
+    assert day.position["contracts"] == day.open_interest == 2
 
 
 def test_a_cancel_of_an_order_at_the_venue_is_explained(day):
