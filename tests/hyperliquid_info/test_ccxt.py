@@ -44,6 +44,9 @@ def test_ccxt_reads_markets_and_accounts(market):
     assert client.fetch_balance({"type": "spot"})["USDC"]["total"] == 1000
     [position] = client.fetch_positions([symbol])
     assert pick(position, "side", "contracts", "entryPrice", "leverage") == ("long", 2, 100, 20)
+    leverage = client.fetch_leverage(symbol)
+    assert pick(leverage, "marginMode", "longLeverage") == ("cross", 20)
+    assert leverage["info"]["maxTradeSzs"] == ["17.0", "22.0"]  # The tier ends at 20.
     assert [each["id"] for each in client.fetch_open_orders(symbol)] == [order["id"]]
     assert pick(client.fetch_order(order["id"], symbol), "status", "remaining") == ("open", 1)
     assert [each["filled"] for each in client.fetch_closed_orders(symbol)] == [2]

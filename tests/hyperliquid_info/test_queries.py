@@ -1,5 +1,11 @@
 """`/info`, through the unmodified SDK."""
 
+import asyncio
+import os
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from decimal import Decimal
 from types import SimpleNamespace
 
@@ -7,14 +13,18 @@ import pytest
 from eth_account import Account
 from hyperliquid.api import API
 from hyperliquid.exchange import Exchange
-from hyperliquid.utils.error import ClientError
+from hyperliquid.utils.error import ClientError, ServerError
 from hyperliquid.utils.types import Cloid
 
 from api.hyperliquid.info.queries import NOBODY, OfUser
+from engine.admission.request import operate
 from engine.admission.view import View
+from schemas.desk_notes import ConfigureDesk, Quote
 from schemas.notes import AddSigner
+from streams.log import Position
 from tests.fapi.conftest import pick
 from tests.hyperliquid_info.conftest import CLOID, Coin
+from tests.link.parts import remote_of
 from tests.running import eventually
 
 
@@ -113,6 +123,45 @@ def test_an_order_is_found_at_once_in_every_state(market):
     [waiting] = info.frontend_open_orders(user)
     shown = pick(waiting, "isTrigger", "orderType", "triggerCondition", "triggerPx")
     assert shown == (True, "Stop Market", "Price below 90", "90.0")
+
+
+def test_no_order_is_called_unknown_while_it_is_in_the_log(market):
+    core, commands = market.exchange.pids()["core"], market.exchange.folder.commands
+
+    def is_logged():
+        with closing(commands.reader(Position(last_batch))) as reader:
+            return any(CLOID.encode() in bytes(record.payload) for record in reader.read())
+
+    last_batch = commands.last_number()
+    with ThreadPoolExecutor(1) as trader:
+        os.kill(core, signal.SIGSTOP)
+        try:
+            trader.submit(market.place, "BUY", 1, 99, newClientOrderId=CLOID)
+            eventually(is_logged)
+            with pytest.raises(ServerError, match="503"):
+                market.ask("orderStatus", user=market.user, oid=CLOID)
+        finally:
+            os.kill(core, signal.SIGCONT)
+    eventually(market.exchange.is_healthy)
+    assert market.ask("orderStatus", user=market.user, oid=CLOID)["order"]["status"] == "open"
+
+
+def test_a_dealer_market_shows_the_desks_prices(market, tmp_path):
+    exchange = market.exchange
+    fees = {"maker_fee": "0.0002", "taker_fee": "0.0005"}  # As in the other markets.
+    symbol = exchange.list_market("DEALT", coin="DEALT", lot="0.001", spread="0.001", **fees)
+
+    async def quote(age_s):
+        async with remote_of(exchange.folder, tmp_path / "view") as remote:
+            dealt = remote.view.registry.catalog.markets_by_symbol[symbol].id
+            time_us = time.time_ns() // 1000 - age_s * 10**6
+            prices = Quote(dealt, ((10_000, 1000),), ((11_000, 2000),), time_us)
+            for note in (ConfigureDesk({"quote_lasts_ms": 10_000}), prices):
+                assert not (await remote.execute(operate(note))).reason
+        return levels(market.ask("l2Book", coin="DEALT"))
+
+    assert asyncio.run(quote(age_s=11)) == [[], []]
+    assert asyncio.run(quote(age_s=0)) == [[("99.9", "1.0")], [("110.11", "2.0")]]
 
 
 def test_fills_tell_the_position_that_they_met(market, socket):

@@ -4,7 +4,7 @@ import asyncio
 from contextlib import suppress
 
 from api.hyperliquid.info.books import now_ms
-from api.hyperliquid.info.queries import NOBODY, OfUser
+from api.hyperliquid.info.queries import NOBODY, OfCoin, OfUser, OnePosition
 from api.hyperliquid.signed import Context
 from api.hyperliquid.vocabulary import (
     USDC,
@@ -54,6 +54,27 @@ def margin_state(
             {"type": "oneWay", "position": _position(context, portfolio, p, totals)} for p in held
         ],
         "time": now_ms(),
+    }
+
+
+async def room(context: Context, query: OnePosition) -> Json:
+    """How much more could be bought, and sold, at the mark and before fees."""
+    account, market = query.account(context), OfCoin(coin=query.coin).market(context)
+    position = context.service.position(account, market)
+    contract, most_lots = position.contract, 0
+    if lot_units := contract.lot_value_units:
+        free_units = max(0, _portfolio(context, account).available_units(not position.is_isolated))
+        backed_lots = position.worst_lots() + free_units * position.leverage // lot_units
+        most_lots = min(backed_lots, contract.max_notional_units(position.leverage) // lot_units)
+    used = position.buy_lots + position.size_lots, position.sell_lots - position.size_lots
+    spare = [max(0, most_lots - lots) for lots in used]
+    return {
+        "user": query.user.lower(),
+        "coin": query.coin,
+        "leverage": _leverage(position),
+        "maxTradeSzs": [size(market, lots) for lots in spare],
+        "availableToTrade": [usd(market, position.initial_units(lots)) for lots in spare],
+        "markPx": price(market, contract.mark_ticks),
     }
 
 
@@ -145,6 +166,13 @@ def _summary(equity_units: int, positions: list[Position], scale: int) -> Json:
     }
 
 
+def _leverage(position: Position) -> Json:
+    if not position.is_isolated:
+        return {"type": "cross", "value": position.leverage}
+    raw = usd(position.contract.market, position.margin.available_units - position.cost_units)
+    return {"type": "isolated", "value": position.leverage, "rawUsd": raw}
+
+
 def _position(
     context: Context,
     portfolio: Portfolio,
@@ -152,16 +180,12 @@ def _position(
     totals: dict[int, FundingTotals] | None,
 ) -> Json:
     market, profit_units = position.contract.market, position.profit_units()
-    leverage: Json = {"type": "cross", "value": position.leverage}
-    if position.is_isolated:
-        raw = usd(market, position.margin.available_units - position.cost_units)
-        leverage |= {"type": "isolated", "rawUsd": raw}
     liquidation_ticks = portfolio.cover_of(position).liquidation_ticks(position)
     return_e8 = profit_units * position.leverage * E8 // max(1, abs(position.cost_units))
     fields = {
         "coin": context.universe.coin(market.id),
         "szi": size(market, position.size_lots),
-        "leverage": leverage,
+        "leverage": _leverage(position),
         "entryPx": average_price(market, position.cost_units, position.size_lots),
         "positionValue": usd(market, position.notional_units()),
         "unrealizedPnl": usd(market, profit_units),

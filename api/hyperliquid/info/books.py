@@ -8,8 +8,9 @@ from typing import NamedTuple
 from api.hyperliquid.info.queries import Book
 from api.hyperliquid.signed import Context
 from api.hyperliquid.vocabulary import Json, decimal, price, size, usd
-from engine.marketdata.depth import DepthSide
+from engine.desk.pricing import levels_for, with_spread
 from schemas.amounts import divide_up
+from schemas.codes import Side
 from schemas.markets import Market
 
 
@@ -30,23 +31,17 @@ def now_ms() -> int:
 
 
 def book(context: Context, market: Market, grain: Grain) -> Json:
-    depth = context.service.view.depths[market.id]
     sides = [
-        list(islice(_levels(market, side, grain, is_ask=side is depth.asks), grain.level_count))
-        for side in (depth.bids, depth.asks)
+        list(islice(_levels(context, market, side, grain), grain.level_count))
+        for side in (Side.BUY, Side.SELL)
     ]
     return {"coin": context.universe.coin(market.id), "time": now_ms(), "levels": sides}
 
 
-def level(market: Market, price_units: int, lots: int) -> Json:
-    return {"px": usd(market, price_units), "sz": size(market, lots), "n": 1}
-
-
 def best_ticks(context: Context, market: Market) -> tuple[int, int] | None:
     """The bid and the ask, if there are both."""
-    depth = context.service.view.depths[market.id]
-    bids, asks = depth.bids.top(1), depth.asks.top(1)
-    return (bids[0][0], asks[0][0]) if bids and asks else None
+    bid, ask = (next(_offers(context, market, side), None) for side in (Side.BUY, Side.SELL))
+    return (bid[0], ask[0]) if bid and ask else None
 
 
 def mid(context: Context, market: Market) -> str | None:
@@ -66,16 +61,31 @@ def mids(context: Context) -> dict[str, str]:
     return found
 
 
-def _levels(market: Market, side: DepthSide, grain: Grain, *, is_ask: bool) -> Iterator[Json]:
-    def rounded_units(price_ticks: int) -> int:
+def _offers(context: Context, market: Market, side: int) -> Iterator[tuple[int, int]]:
+    """Ticks and lots, best first. A dealer market's are the desk's, while its quote is fresh."""
+    view = context.service.view
+    if not market.is_dealer:
+        depth = view.depths[market.id]
+        for level in (depth.bids if side == Side.BUY else depth.asks).ladder.best_first():
+            yield level.price_ticks, level.lots
+    elif quote := view.registry.desk.fresh_quote(market.id, now_ms() * 1000):
+        taker_side = Side.SELL if side == Side.BUY else Side.BUY
+        for venue_ticks, lots in levels_for(quote, taker_side):
+            yield with_spread(market, taker_side, venue_ticks), lots
+
+
+def _levels(context: Context, market: Market, side: int, grain: Grain) -> Iterator[Json]:
+    def rounded_units(offer: tuple[int, int]) -> int:
         """Away from the other side, so that nothing looks better than it is."""
-        units = price_ticks * market.spec.tick_units
+        units = offer[0] * market.spec.tick_units
         if grain.figures is None or len(str(units)) < grain.figures:
             return units
         step: int = grain.mantissa * 10 ** (len(str(units)) - grain.figures)
-        return (divide_up(units, step) if is_ask else units // step) * step
+        return (units // step if side == Side.BUY else divide_up(units, step)) * step
 
-    for units, merged in groupby(
-        side.ladder.best_first(), lambda it: rounded_units(it.price_ticks)
-    ):
-        yield level(market, units, sum(each.lots for each in merged))
+    for units, merged in groupby(_offers(context, market, side), rounded_units):
+        yield {
+            "px": usd(market, units),
+            "sz": size(market, sum(lots for _, lots in merged)),
+            "n": 1,
+        }

@@ -43,6 +43,7 @@ CALLS = {
     "candleSnapshot": Call(markets.candles, queries.CandleSnapshot, HEAVY),
     "fundingHistory": Call(markets.funding_history, queries.Rates, HEAVY),
     "clearinghouseState": Call(accounts.state, OfUser, HEAVY),
+    "activeAssetData": Call(accounts.room, queries.OnePosition),
     "spotClearinghouseState": Call(accounts.spot_state, OfUser),
     "userFees": Call(accounts.fees, OfUser),
     "userRole": Call(accounts.role, OfUser),

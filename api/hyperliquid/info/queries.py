@@ -84,6 +84,10 @@ class OneOrder(OfUser, frozen=True):
     oid: Whole | Cloid
 
 
+class OnePosition(OfUser, frozen=True):
+    coin: Name
+
+
 class Past(OfUser, frozen=True):
     start_time: Whole | None = None
     end_time: Whole | None = None

@@ -68,6 +68,9 @@ class MarketFeeds:
         for grain, channel in self._books.items():
             for market_id in channel.audiences:
                 channel.publish_latest(market_id, self._book(market_id, grain))
+        for market_id in self._bbos.audiences:
+            if self._markets[market_id].is_dealer:  # Its quotes are no part of the depth.
+                self._bbos.publish_latest(market_id, self._bbo(market_id))
         for market_id in self._contexts.audiences:
             self._contexts.publish_latest(market_id, self._asset_context(market_id))
         if self._mids.audiences:
