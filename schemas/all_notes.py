@@ -1,6 +1,7 @@
 """Every kind of note that a log may hold."""
 
+from schemas.custody_notes import CustodyNote
 from schemas.desk_notes import DeskNote
 from schemas.notes import CoreNote
 
-AnyNote = CoreNote | DeskNote
+AnyNote = CoreNote | DeskNote | CustodyNote

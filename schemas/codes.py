@@ -111,12 +111,40 @@ class Purpose:
     BAD_DEBT: Final = 10  # The part of a deficit that the fund could not.
     SPREAD: Final = 11
     RESERVE: Final = 12  # The reserve's share of the house's profit.
+    CUSTODY: Final = 13  # One of the exchange's wallets on a chain gains or loses.
+    NETWORK_FEE: Final = 14
+    WITHDRAWAL: Final = 15
+    REVERSAL: Final = 16  # A chain took back what had been confirmed.
+    DEBT: Final = 17  # Collected after that.
 
 
 class Wallet:
     SPOT: Final = 0
     FUTURES: Final = 1  # One for each asset, behind all cross positions that settle in it.
     ISOLATED: Final = 2  # One for each market.
+    DEBT: Final = 3  # Minus what a reversal left the account owing.
+    # Those of `House.CUSTODY`, whose spot wallet is the other side of a sandbox's made-up money.
+    DEPOSITS: Final = 4  # Customers' addresses, until they are swept.
+    HOT: Final = 5
+    WARM: Final = 6
+    COLD: Final = 7
+
+
+class Stage:
+    """The steps of a withdrawal. Its funds are held until it is confirmed or refunded."""
+
+    RESERVED: Final = 0
+    APPROVED: Final = 1  # By one more operator.
+    QUEUED: Final = 2
+    REJECTED: Final = 3
+    SIGNED: Final = 4
+    BROADCAST: Final = 5
+    UNKNOWN: Final = 6  # The node did not answer.
+    CONFIRMED: Final = 7
+    FAILED: Final = 8
+    REFUNDED: Final = 9
+    UNPAID: Final = 10  # A reorganisation took back its confirmation.
+    RECALLED: Final = 11  # The same, after it had failed and been refunded.
 
 
 class Step:
@@ -153,6 +181,9 @@ class House:
     DESK_FEES: Final = -13  # Users' fees, less the venue's.
     RESERVE: Final = -14
     DESK_PROFIT: Final = -15  # Minus the profit that has been set aside in the reserve.
+
+    ON_CHAIN: Final = -16  # The house's own share of its wallets, before network fees.
+    NETWORK_FEES: Final = -17  # Minus all that it has paid.
 
 
 VENUE_OF: Final = {House.ROUTED: House.TRADING_VENUE, House.HEDGE: House.HEDGE_VENUE}
@@ -216,6 +247,18 @@ class Reason:
     NONCE_OUT_OF_RANGE: Final = 49  # Too far from now, or below all that are kept.
     TOO_LATE: Final = 50  # The request's own deadline has passed.
     TOO_MANY_AGENTS: Final = 51
+
+    # From admission, about custody.
+    UNKNOWN_CHAIN: Final = 48  # Or the asset is not on it.
+    BAD_ADDRESS: Final = 49
+    ADDRESS_BLOCKED: Final = 50
+    BAD_SECOND_FACTOR: Final = 51
+    WITHDRAWALS_PAUSED: Final = 52
+    IN_DEBT: Final = 53
+    UNKNOWN_WITHDRAWAL: Final = 54
+    ALREADY_SIGNED: Final = 55
+    SAME_OPERATOR: Final = 56
+    MADE_UP_MONEY: Final = 57  # It and a public network never meet in one exchange.
 
     # From admission or the ledger, about perpetuals.
     INSUFFICIENT_MARGIN: Final = 60

@@ -83,6 +83,7 @@ class ConfigureAccount(Operation, frozen=True):
     market_maker: bool | None = None
     fee_tier: int | None = None
     trade_group: int | None = None  # An account's id. Each account starts in the group of its own.
+    level: int | None = None  # Sets its daily withdrawal limits.
 
 
 class IssueKey(Operation, frozen=True):

@@ -10,6 +10,7 @@ from typing import Final, final
 
 from mypy_extensions import i64
 
+from engine.admission.custody_operations import CustodyOperations
 from engine.admission.dealing import Dealing
 from engine.admission.desk_operations import DeskOperations
 from engine.admission.funds import AllFunds
@@ -26,6 +27,7 @@ from engine.admission.trader import Trader, Traders
 from engine.admission.view import View
 from schemas.batches import CommandBatch
 from schemas.codes import Action, Flag, Phase, Reason
+from schemas.custody_notes import Withdraw
 from schemas.markets import Market
 from schemas.notes import (
     AdjustMargin,
@@ -53,7 +55,7 @@ class Admission:
         # Notes take effect in this copy as they are admitted, ahead of the view.
         self._registry: Final = view.registry.copy()
         self._traders: Final = Traders(self._registry, view)
-        self._outbox: Final = Outbox(view, term)
+        self._outbox: Final = Outbox(view, self._registry, term)
         self._schedule: Final = Schedule(view)
         self._funds: Final = AllFunds(view.balances)
         self._dealing: Final = Dealing(view, self._registry, self._traders, self._outbox)
@@ -68,6 +70,9 @@ class Admission:
         )
         self._liquidations: Final = Liquidations(
             view, self._registry, self._traders, self._outbox, self._operations, self._dealing
+        )
+        self._custody: Final = CustodyOperations(
+            self._registry, self._outbox, self._funds, self._operations
         )
         self._blocked: list[Trader] = []
 
@@ -146,7 +151,7 @@ class Admission:
         if note is not None and request.account == 0:
             if isinstance(note, Liquidate):
                 self._liquidations.nominate(request, note.account)
-            elif not self._desk.take(request, note):
+            elif not (self._desk.take(request, note) or self._custody.take(request, note)):
                 self._operations.carry_out(request)
             return
         trader = self._traders.get(request.account)
@@ -198,20 +203,25 @@ class Admission:
         if isinstance(note, CancelAll | SetCancelTimer):
             self._operations.carry_out(request)
             return True
+        if isinstance(note, Withdraw):
+            return self._decide_withdrawal(trader, request, note)
         if objection := objection_to_note(note, self._registry) or _objection_to_account(
             trader, note
         ):
             return self._refuse(request, objection)
         if isinstance(note, Transfer | FundInsurance) and note.amount_units > 0:
-            funds = self._funds.of(note.account, note.asset)
-            if note.amount_units > funds.spendable_units:
+            if not request.try_hold(self._funds.of(note.account, note.asset), note.amount_units):
                 return self._conclude(trader, request, Reason.INSUFFICIENT_FUNDS)
-            funds.in_flight_units += note.amount_units
-            request.funds, request.hold_units = funds, note.amount_units
         else:
             trader.collateral_sequence = self._outbox.draft.last_sequence + 1
         self._outbox.write_note(request, note)
         return self._conclude(trader, request, Reason.NONE)
+
+    def _decide_withdrawal(self, trader: Trader, request: Request, terms: Withdraw) -> bool:
+        saga = self._custody.withdrawing
+        if objection := _objection_to_account(trader, terms) or saga.objection_to_request(terms):
+            return self._refuse(request, objection)
+        return self._conclude(trader, request, saga.try_reserve(request, terms))
 
     def _conclude(self, trader: Trader, request: Request, objection: i64) -> bool:
         if not objection:

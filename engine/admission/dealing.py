@@ -18,7 +18,6 @@ from engine.risk.position import Position
 from schemas.codes import Action, Flag, House, OrderType, Phase, Reason, Side
 from schemas.desk_notes import Deal, Quote, VenueOrder
 from schemas.markets import Market
-from schemas.notes import Note
 
 
 @final
@@ -105,12 +104,7 @@ class Dealing:
             order_id=order.order_id,
             reason=route.reason,
         )
-        self.log(carrier, sent)
-
-    def log(self, request: Request, note: Note) -> None:
-        request.note = note
-        self._registry.apply(note)
-        self._outbox.write_note(request, note)
+        self._outbox.enact(carrier, sent)
 
     def follow_quote(self, quote: Quote) -> None:
         market = self._registry.catalog.markets[quote.market]
@@ -166,7 +160,7 @@ class Dealing:
         request.position = self._view.futures.position(House.DESK, deal.market)
         request.side, request.sent_lots = 1 - order.side, deal.lots
         request.position.send(request.side, deal.lots, 0)
-        self.log(request, deal)
+        self._outbox.enact(request, deal)
 
 
 def _follower_of(principal: Request) -> Request:

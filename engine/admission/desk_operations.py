@@ -80,7 +80,7 @@ class DeskOperations:
         last = self._desk.quotes.get(quote.market)
         if last is not None and quote.time_us < last.time_us:
             return Reason.STALE_QUOTE
-        self._dealing.log(request, quote)
+        self._outbox.enact(request, quote)
         self._dealing.follow_quote(quote)
         return Reason.NONE
 
@@ -89,7 +89,7 @@ class DeskOperations:
         if objection := self._objection_to_fill(fill):
             return objection
         sent = self._desk.venue_orders.get(fill.venue_order)
-        self._dealing.log(request, fill)
+        self._outbox.enact(request, fill)
         trader = None if sent is None else self._traders.get(sent.account)
         if sent is not None and trader is not None:
             price_ticks = tighter(sent.side, fill.price_ticks, sent.price_ticks)
@@ -101,7 +101,7 @@ class DeskOperations:
                 price_ticks,
                 venue_order=sent.id,
             )
-            self._dealing.log(operate(deal), deal)
+            self._outbox.enact(operate(deal), deal)
             trader.last_sequence = self._outbox.draft.last_sequence
         self._filled_at[fill.house, fill.market] = self._outbox.draft.last_sequence
         return Reason.NONE
@@ -145,7 +145,7 @@ class DeskOperations:
             return Reason.BAD_QUANTITY
         if len(done.error) > MAX_ALERT_LENGTH or not done.error.isprintable():
             return Reason.BAD_TERMS
-        self._dealing.log(request, replace(done, market=sent.market, order_id=sent.order_id))
+        self._outbox.enact(request, replace(done, market=sent.market, order_id=sent.order_id))
         if (trader := self._traders.get(sent.account)) is not None:
             trader.last_sequence = self._outbox.draft.last_sequence
         return Reason.NONE
@@ -160,7 +160,7 @@ class DeskOperations:
             return Reason.ALREADY_EXISTS
         if objection := self._try_booking(funding.market, abs(funding.amount_units)):
             return objection
-        self._dealing.log(request, funding)
+        self._outbox.enact(request, funding)
         return Reason.NONE
 
     def _rehedge(self, request: Request, note: Rehedge) -> int:
@@ -187,19 +187,19 @@ class DeskOperations:
                 return Reason.UNKNOWN_ACCOUNT
             if not (abs(note.equity_units) < MAX_UNITS and 0 <= note.margin_units < MAX_UNITS):
                 return Reason.BAD_QUANTITY
-            self._dealing.log(request, replace(note, time_us=now_us))
+            self._outbox.enact(request, replace(note, time_us=now_us))
         elif isinstance(note, ReviewDesk):
             if not (
                 abs(note.profit_units) < MAX_UNITS // 4 and 0 <= note.exposure_units < MAX_UNITS
             ):
                 return Reason.BAD_QUANTITY
-            self._dealing.log(request, next_review(note, self._dealing.exposure, now_us))
+            self._outbox.enact(request, next_review(note, self._dealing.exposure, now_us))
         else:
             try:
                 changed(self._desk.settings, note.changes)
             except ValidationError:
                 return Reason.BAD_TERMS
-            self._dealing.log(request, note)
+            self._outbox.enact(request, note)
         return Reason.NONE
 
     def _is_dealt(self, market: int) -> bool:

@@ -94,11 +94,14 @@ def objection_to_note(note: Note, registry: Registry) -> int:
     if isinstance(note, Deposit):
         if note.asset not in catalog.assets:
             return Reason.UNKNOWN_ASSET
+        if any(vault.chain.is_public for vault in registry.custody.vaults.values()):
+            return Reason.MADE_UP_MONEY
         return Reason.NONE if note.amount_units > 0 else Reason.BAD_QUANTITY
     if isinstance(note, ConfigureAccount):
         if note.trade_group is not None and note.trade_group not in registry.accounts:
             return Reason.UNKNOWN_ACCOUNT
-        return Reason.NONE if 0 <= (note.fee_tier or 0) < MAX_FEE_TIERS else Reason.BAD_TERMS
+        is_in_range = all(0 <= (n or 0) < MAX_FEE_TIERS for n in [note.fee_tier, note.level])
+        return Reason.NONE if is_in_range else Reason.BAD_TERMS
     if note.market and note.market not in catalog.markets:
         return Reason.UNKNOWN_MARKET
     if isinstance(note, SetCancelTimer) and not 0 <= note.countdown_us <= MAX_COUNTDOWN_US:

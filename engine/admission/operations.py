@@ -88,6 +88,13 @@ class Operations:
         self._schedule.add_funding(self._marks[market])
         self._outbox.write_note(request, note)
 
+    def has_made_up_money(self) -> bool:
+        balances, assets = self._view.balances, self._registry.catalog.assets
+        return bool(self._supply_units) or any(
+            (made := balances.find(House.CUSTODY, asset)) is not None and made.available_units != 0
+            for asset in assets
+        )
+
     def cancel_if_any(self, note: CancelAll) -> None:
         if any(market == note.market for _, market in self._trader(note.account).maybe_open()):
             self.carry_out(operate(note))

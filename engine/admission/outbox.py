@@ -7,6 +7,7 @@ from mypy_extensions import i64
 
 from engine.admission.order_checks import MAX_CLIENT_ID_LENGTH
 from engine.admission.order_state import OrderState
+from engine.admission.registry import Registry
 from engine.admission.request import Request
 from engine.admission.view import View
 from schemas.batches import CommandBatch
@@ -19,7 +20,8 @@ from schemas.rows import write_command, write_label
 
 @final
 class Outbox:
-    def __init__(self, view: View, term: int) -> None:
+    def __init__(self, view: View, registry: Registry, term: int) -> None:
+        self._registry: Final = registry
         self.draft = Draft(view.last_sequence, view.time_us)
         self.drafted: list[Request] = []  # One for each command of the draft.
         self.unanswered: Final[deque[list[Request]]] = deque()
@@ -70,6 +72,12 @@ class Outbox:
         self.draft.add_note(note)
         request.note_sequence = self.draft.last_sequence
         self.drafted.append(request)
+
+    def enact(self, request: Request, note: Note) -> None:
+        """Log a note that takes effect at once, ahead of the view, and make it the answer."""
+        request.note = note
+        self._registry.apply(note)
+        self.write_note(request, note)
 
     def refuse(self, request: Request, reason: i64) -> None:
         request.reason = reason

@@ -5,6 +5,7 @@ from typing import Final, final
 from mypy_extensions import i64
 
 from engine.admission.signers import Signers
+from engine.custody.state import Custody
 from engine.desk.state import Desk
 from schemas.codes import Reason, Step
 from schemas.markets import Catalog
@@ -36,6 +37,7 @@ class Account:
         self.frozen = False
         self.is_liquidating = False
         self.fee_tier: i64 = 0
+        self.level = 0
         self.trade_group: i64 = opened.account
 
     def configure(self, note: ConfigureAccount) -> None:
@@ -45,6 +47,8 @@ class Account:
             self.frozen = note.frozen
         if note.fee_tier is not None:
             self.fee_tier = note.fee_tier
+        if note.level is not None:
+            self.level = note.level
         if note.trade_group is not None:
             self.trade_group = note.trade_group
 
@@ -64,11 +68,13 @@ class Registry:
         self.withdrawals = SwitchWithdrawals(paused=False)
         self.signers: Final = Signers()
         self.desk: Final = Desk()
+        self.custody: Final = Custody()
 
     def apply(self, note: Note) -> None:
         self.catalog.apply(note)
         self.signers.apply(note)
         self.desk.apply(note)
+        self.custody.apply(note)
         if isinstance(note, OpenAccount):
             self.accounts[note.account] = Account(note)
         elif isinstance(note, ConfigureAccount):
@@ -128,13 +134,15 @@ class Registry:
         notes: list[Note] = [ListMarket(spec) for spec in self.catalog.specs()]
         for account in self.accounts.values():
             notes.append(OpenAccount(account.market_maker, account.id))
-            if account.frozen or account.fee_tier or account.trade_group != account.id:
+            is_set = account.frozen or account.fee_tier or account.level
+            if is_set or account.trade_group != account.id:
                 notes.append(
                     ConfigureAccount(
                         account.id,
                         frozen=account.frozen,
                         fee_tier=account.fee_tier,
                         trade_group=account.trade_group,
+                        level=account.level,
                     )
                 )
         return [
@@ -149,4 +157,5 @@ class Registry:
             *self.alerts.values(),
             self.withdrawals,
             *self.desk.as_notes(),
+            *self.custody.as_notes(),
         ]

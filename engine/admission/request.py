@@ -11,6 +11,7 @@ from engine.admission.funds import Funds
 from engine.admission.order_state import Fill, OrderState
 from engine.risk.position import Position
 from schemas.codes import Action, Change, OrderType, Reason, SelfTrade, Side
+from schemas.custody_notes import Withdraw
 from schemas.notes import (
     AdjustMargin,
     CancelAll,
@@ -90,6 +91,14 @@ class Request:
         has_failed = order.change == Change.UNCHANGED or order.change == Change.REJECTED
         if has_failed and order.reason != Reason.OTHER_LEG:
             self.reason = order.reason
+
+    def try_hold(self, funds: Funds, units: i64) -> bool:
+        """Keep these from all later requests, until the view shows what became of them."""
+        if units > funds.spendable_units:
+            return False
+        funds.in_flight_units += units
+        self.funds, self.hold_units = funds, units
+        return True
 
     def land(self) -> None:
         """The view now shows what this holds, so admission stops counting it apart."""
@@ -186,6 +195,11 @@ def move(
 
 def change_collateral(note: Transfer | FundInsurance | AdjustMargin | ConfigurePosition) -> Request:
     """These take their turn among the account's orders, as they need the same funds."""
+    return _carrying(note, note.account)
+
+
+def withdraw(note: Withdraw) -> Request:
+    """Its answer's note is the `Withdrawal` that it became."""
     return _carrying(note, note.account)
 
 

@@ -7,6 +7,7 @@ from mypy_extensions import i64
 from engine.ledger.balances import Balance, Balances
 from engine.ledger.clearing import Clearing
 from engine.ledger.collateral import Collateral
+from engine.ledger.custody import CustodyLedger
 from engine.ledger.desk import DeskLedger
 from engine.ledger.fees import FeeTiers
 from engine.ledger.journal import Journal, TotalTooLargeError
@@ -32,6 +33,7 @@ class Ledger:
         self._clearing: Final = Clearing(self.futures, self.balances, self._fee_tiers)
         self._collateral: Final = Collateral(self.futures, self.balances)
         self._desk: Final = DeskLedger(self.futures, self.balances, self._clearing)
+        self._custody: Final = CustodyLedger(self.balances)
         self._funds_as_needed = False
         if saved is not None:
             self._restore(saved)
@@ -109,6 +111,7 @@ class Ledger:
         self.futures.apply(note)
         self._collateral.apply(self._journal, note)
         self._desk.apply(self._journal, note)
+        self._custody.apply(self._journal, note)
         if isinstance(note, ConfigureAccount) and note.fee_tier is not None:
             self._fee_tiers.by_account[note.account] = note.fee_tier
         elif isinstance(note, SettleFunding):

@@ -144,7 +144,7 @@ class Watchlist:
                     self._changed[position.account, position.margin.asset] = None
         balance = BalanceUpdateCursor(events.balances)
         while balance.advance():
-            if balance.wallet != Wallet.SPOT:
+            if balance.wallet == Wallet.FUTURES or balance.wallet == Wallet.ISOLATED:
                 self._balances.load_row(balance)
                 if balance.account > 0:
                     self._changed[balance.account, balance.asset] = None

@@ -1,0 +1,116 @@
+"""Admitting what the wallet worker saw on a chain: deposits, mined payments, reorganisations."""
+
+from typing import Final, final
+
+from msgspec.structs import replace
+
+from engine.admission.funds import AllFunds
+from engine.admission.operations import Operations
+from engine.admission.outbox import Outbox
+from engine.admission.registry import Registry
+from engine.admission.request import Request, operate
+from engine.admission.withdrawing import Withdrawing
+from engine.custody.booking import booking_of, objection_to_scan, spends_ours
+from engine.custody.vault import Vault
+from schemas.codes import Reason, Stage
+from schemas.custody_notes import Booking, CollectDebt, RewindChain, ScanChain
+from schemas.notes import Alert, ConfigureAccount, Note
+
+
+@final
+class Scanning:
+    def __init__(
+        self,
+        registry: Registry,
+        outbox: Outbox,
+        funds: AllFunds,
+        operations: Operations,
+        withdrawing: Withdrawing,
+    ) -> None:
+        self._registry: Final = registry
+        self._custody: Final = registry.custody
+        self._outbox: Final = outbox
+        self._funds: Final = funds
+        self._operations: Final = operations
+        self._withdrawing: Final = withdrawing
+
+    def scan(self, request: Request, scan: ScanChain) -> int:
+        vault, catalog = self._custody.vaults[scan.chain], self._registry.catalog
+        if objection := objection_to_scan(scan, vault, catalog):
+            return objection
+        for transaction in scan.transactions:
+            booking = booking_of(transaction, vault, self._custody, catalog)
+            self._log(booking)
+            self._conclude(booking)
+        self._outbox.enact(request, replace(scan, transactions=()))
+        self._collect_debts()
+        return Reason.NONE
+
+    def rewind(self, request: Request, rewind: RewindChain) -> int:
+        vault = self._custody.vaults[rewind.chain]
+        if not vault.scans or vault.scans[-1].block_hash != rewind.from_hash:
+            return Reason.ALREADY_EXISTS
+        if all(scan.height != rewind.height for scan in vault.scans[:-1]):
+            return Reason.BAD_TERMS
+        count = self._reverse_bookings(vault, rewind.height)
+        self._outbox.enact(request, rewind)
+        self._collect_debts()
+        for account in sorted({account for account, _ in self._custody.debts_units}):
+            if not self._registry.accounts[account].frozen:
+                freeze = ConfigureAccount(account, frozen=True, operator="custody")
+                self._operations.carry_out(operate(freeze))
+                message = "a reversed deposit left the account in debt, so it is frozen"
+                self._alert(f"debt:{account}:{rewind.from_hash}", message, account)
+        if count:
+            message = f"{rewind.chain} reorganised, and {count} confirmed transactions are reversed"
+            self._alert(f"reorganisation:{rewind.from_hash}", message, 0)
+        return Reason.NONE
+
+    def _conclude(self, booking: Booking) -> None:
+        transaction, saga = booking.transaction, self._withdrawing
+        is_ours = any(payment.hash == transaction.hash for payment in booking.payments)
+        if not is_ours and spends_ours(transaction):
+            message = f"{transaction.hash} spent from our wallets, and is not in the log"
+            self._alert(f"stranger:{transaction.hash}", message, 0, pauses_withdrawals=True)
+        for before in booking.withdrawals:
+            withdrawal = replace(before, transaction=transaction.hash)
+            if not is_ours:
+                # Nothing here knows whom that one paid, so people must look before a retry.
+                withdrawal = replace(before, transaction="", approvers=(), approvals_needed=2)
+                saga.step(withdrawal, Stage.QUEUED, f"displaced by {transaction.hash}")
+            elif transaction.succeeded:
+                saga.step(withdrawal, Stage.CONFIRMED)
+            else:
+                saga.step(withdrawal, Stage.FAILED, "its transaction reverted")
+                saga.step(withdrawal, Stage.REFUNDED, "its transaction reverted")
+
+    def _reverse_bookings(self, vault: Vault, height: int) -> int:
+        count = 0
+        while vault.bookings and vault.bookings[-1].transaction.height > height:
+            booking, count = vault.bookings[-1], count + 1
+            transaction = booking.transaction
+            is_ours = any(payment.hash == transaction.hash for payment in booking.payments)
+            # One that a stranger displaced may have been refunded or signed anew since.
+            payments = booking.payments if is_ours else ()
+            self._log(replace(booking, is_reversal=True, payments=payments))
+            stage = Stage.UNPAID if transaction.succeeded else Stage.RECALLED
+            for withdrawal in booking.withdrawals if is_ours else ():
+                self._withdrawing.step(withdrawal, stage, "its block was reorganised away")
+        return count
+
+    def _collect_debts(self) -> None:
+        for (account, asset), owed_units in list(self._custody.debts_units.items()):
+            funds = self._funds.of(account, asset)
+            units = min(owed_units, int(funds.spendable_units))
+            request = operate(note := CollectDebt(account, asset, units))
+            if units > 0 and request.try_hold(funds, units):
+                self._outbox.enact(request, note)
+
+    def _alert(
+        self, key: str, message: str, account: int, pauses_withdrawals: bool = False
+    ) -> None:
+        alert = Alert("custody", key, message, account, pauses_withdrawals=pauses_withdrawals)
+        self._operations.carry_out(operate(alert))
+
+    def _log(self, note: Note) -> None:
+        self._outbox.enact(operate(note), note)

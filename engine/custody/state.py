@@ -1,0 +1,126 @@
+"""What custody's notes have set up. The wallet worker keeps nothing else."""
+
+from typing import Final, final
+
+from engine.custody.vault import Vault
+from engine.custody.withdrawals import Withdrawals
+from schemas.codes import Stage
+from schemas.custody_notes import (
+    AssignAddress,
+    BlockAddress,
+    Booking,
+    CollectDebt,
+    ConfigureChain,
+    Payment,
+    RewindChain,
+    SavedCustody,
+    ScanChain,
+    SeePending,
+    SetTotp,
+    Withdrawal,
+)
+from schemas.notes import Note
+
+
+@final
+class Custody:
+    def __init__(self) -> None:
+        self.vaults: Final[dict[str, Vault]] = {}  # By the chain's name.
+        self.withdrawals: Final = Withdrawals()
+        self.blocked: Final[dict[str, BlockAddress]] = {}  # By address.
+        self.totps: Final[dict[int, SetTotp]] = {}  # By account.
+        self.debts_units: Final[dict[tuple[int, int], int]] = {}  # By account and asset.
+
+    def apply(self, note: Note) -> None:
+        if isinstance(note, ConfigureChain):
+            self.vaults.setdefault(note.chain.name, Vault(note.chain)).chain = note.chain
+        elif isinstance(note, BlockAddress):
+            self.blocked[note.address] = note
+            if not note.is_blocked:
+                del self.blocked[note.address]
+        elif isinstance(note, SetTotp):
+            self.totps[note.account] = note
+            if not note.nonce:
+                del self.totps[note.account]
+        elif isinstance(note, SavedCustody):
+            self._load(note)
+        elif self.vaults:
+            self._apply_to_chains(note)
+
+    def _apply_to_chains(self, note: Note) -> None:
+        if isinstance(note, AssignAddress):
+            vault = self.vaults[note.chain]
+            vault.addresses[note.account], vault.accounts[note.address] = note.address, note.account
+        elif isinstance(note, ScanChain):
+            self.vaults[note.chain].advance(note)
+        elif isinstance(note, RewindChain):
+            self.vaults[note.chain].rewind(note.height)
+        elif isinstance(note, SeePending):
+            self.vaults[note.chain].pending = note
+        elif isinstance(note, Payment):
+            self.vaults[note.chain].payments[note.hash] = note
+        elif isinstance(note, Booking):
+            self.vaults[note.chain].book(note)
+            for credit in note.credits:
+                units = credit.amount_units if note.is_reversal else -credit.repaid_units
+                self._owe(credit.account, credit.change.asset, units)
+        elif isinstance(note, Withdrawal):
+            self.withdrawals.apply(note)
+            if note.stage == Stage.RECALLED:
+                self._owe(note.terms.account, note.terms.asset, note.terms.amount_units)
+        elif isinstance(note, CollectDebt):
+            self._owe(note.account, note.asset, -note.amount_units)
+
+    def is_in_debt(self, account: int) -> bool:
+        return any(debtor == account for debtor, _ in self.debts_units)
+
+    def _owe(self, account: int, asset: int, units: int) -> None:
+        if total_units := self.debts_units.pop((account, asset), 0) + units:
+            self.debts_units[account, asset] = total_units
+
+    def as_notes(self) -> list[Note]:
+        vaults, withdrawals = list(self.vaults.values()), self.withdrawals
+        if not (vaults or self.blocked or self.totps):
+            return []
+        saved = SavedCustody(
+            notes=(
+                *[ConfigureChain(vault.chain) for vault in vaults],
+                *[
+                    AssignAddress(v.chain.name, a, v.addresses[a])
+                    for v in vaults
+                    for a in v.addresses
+                ],
+                *[scan for vault in vaults for scan in vault.scans],
+                *[payment for vault in vaults for payment in vault.payments.values()],
+                *[vault.pending for vault in vaults],
+                *self.blocked.values(),
+                *self.totps.values(),
+            ),
+            coins={vault.chain.name: tuple(vault.coins.values()) for vault in vaults},
+            bookings=tuple(booking for vault in vaults for booking in vault.bookings),
+            withdrawals=tuple(withdrawals.open.values()),
+            client_ids=tuple((a, name, at) for (a, name), at in withdrawals.client_ids.items()),
+            paid_addresses=tuple(withdrawals.paid_addresses),
+            used_units=tuple((a, asset, *used) for (a, asset), used in withdrawals.used.items()),
+            debts_units=tuple((a, asset, units) for (a, asset), units in self.debts_units.items()),
+            totp_steps=withdrawals.totp_steps,
+        )
+        return [saved]
+
+    def _load(self, saved: SavedCustody) -> None:
+        for note in saved.notes:
+            self.apply(note)
+        for name, coins in saved.coins.items():
+            for coin in coins:
+                self.vaults[name].add(coin, 1)
+        for booking in saved.bookings:
+            self.vaults[booking.chain].bookings.append(booking)
+        for account, asset, units in saved.debts_units:
+            self._owe(account, asset, units)
+        withdrawals = self.withdrawals
+        for withdrawal in saved.withdrawals:
+            withdrawals.keep(withdrawal)
+        withdrawals.client_ids.update({(a, name): at for a, name, at in saved.client_ids})
+        withdrawals.paid_addresses.update(dict.fromkeys(saved.paid_addresses))
+        withdrawals.used.update({(a, s): (day, units) for a, s, day, units in saved.used_units})
+        withdrawals.totp_steps.update(saved.totp_steps)
