@@ -1,0 +1,1 @@
+"""Chains: one interface, with an EVM and a UTXO connector behind it."""
