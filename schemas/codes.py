@@ -248,18 +248,6 @@ class Reason:
     TOO_LATE: Final = 50  # The request's own deadline has passed.
     TOO_MANY_AGENTS: Final = 51
 
-    # From admission, about custody.
-    UNKNOWN_CHAIN: Final = 48  # Or the asset is not on it.
-    BAD_ADDRESS: Final = 49
-    ADDRESS_BLOCKED: Final = 50
-    BAD_SECOND_FACTOR: Final = 51
-    WITHDRAWALS_PAUSED: Final = 52
-    IN_DEBT: Final = 53
-    UNKNOWN_WITHDRAWAL: Final = 54
-    ALREADY_SIGNED: Final = 55
-    SAME_OPERATOR: Final = 56
-    MADE_UP_MONEY: Final = 57  # It and a public network never meet in one exchange.
-
     # From admission or the ledger, about perpetuals.
     INSUFFICIENT_MARGIN: Final = 60
     POSITION_LIMIT: Final = 61
@@ -288,10 +276,22 @@ class Reason:
     LOSS_LIMIT: Final = 90
     RESERVE_LOW: Final = 91
 
+    # From admission, about custody.
+    UNKNOWN_CHAIN: Final = 100  # Or the asset is not on it.
+    BAD_ADDRESS: Final = 101
+    ADDRESS_BLOCKED: Final = 102
+    BAD_SECOND_FACTOR: Final = 103
+    WITHDRAWALS_PAUSED: Final = 104
+    IN_DEBT: Final = 105
+    UNKNOWN_WITHDRAWAL: Final = 106
+    ALREADY_SIGNED: Final = 107
+    SAME_OPERATOR: Final = 108
+    MADE_UP_MONEY: Final = 109  # It and a public network never meet in one exchange.
+
     # From the sequencer. These are the only answers that are not in the log.
-    NOT_READY: Final = 100
-    OVERLOADED: Final = 101
-    OUTCOME_UNKNOWN: Final = 102
+    NOT_READY: Final = 250
+    OVERLOADED: Final = 251
+    OUTCOME_UNKNOWN: Final = 252
 
 
 def names(codes: type) -> dict[int, str]:
