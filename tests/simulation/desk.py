@@ -30,12 +30,12 @@ ACCOUNTS, USD, DEALT = [1, 2, 3, 4, 5], 2, [1, 2]
 START_TICKS, TICK_UNITS = {1: 10_000, 2: 1_000, 3: 10_000}, {1: 1, 2: 10, 3: 1}
 SETTINGS = {
     "mode": ["NORMAL_MODE", "NORMAL_MODE", "BETTING_MODE", "BETTING_MODE", "HL_MODE"],
-    "max_exposure": [30_000, 200_000, 1_000_000],
+    "max_exposure": [10_000, 30_000, 200_000, 1_000_000],
     "hourly_volume": [100_000, 5_000_000, 5_000_000],
     "daily_volume": [200_000, 50_000_000, 50_000_000],
     "hourly_loss": [2_000, 10**6, 10**6],
     "min_reserve": [0, 0, 49_000],
-    "hedge_from": [50_000],
+    "hedge_from": [50_000, 100_000],
 }
 
 
@@ -104,7 +104,8 @@ class DeskWorld(World):
             isolated = self.random.random() < 0.4
             self.submit(change_collateral(notes.ConfigurePosition(account, 1, None, isolated)))
         self.submit(change_collateral(desk_notes.FundReserve(1, USD, 50_000_00)))
-        self.submit(operate(desk_notes.ConfigureDesk({"hedge_from": 50_000, "min_reserve": 0})))
+        most = self.random.choice([15_000, 1_000_000])
+        self.submit(operate(desk_notes.ConfigureDesk({"hedge_from": 50_000, "max_exposure": most})))
         self.settle()
         self.report_balances()
         self.feed()
