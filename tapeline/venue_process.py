@@ -1,6 +1,8 @@
-"""The venue worker's process. It has nothing to save, so SIGTERM simply ends it."""
+"""The venue worker's process. It may be stopped at any moment."""
 
+import asyncio
 import gc
+import signal
 from pathlib import Path
 
 import uvloop
@@ -36,10 +38,15 @@ def read_signers(settings: VenueSettings) -> dict[int, Signer]:
 
 
 async def _run(plan: Plan, settings: VenueSettings, signers: dict[int, Signer]) -> None:
-    folder = plan.folder
+    folder, stop = plan.folder, asyncio.Event()
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
+
+    async def stopped() -> None:
+        await stop.wait()
+
     exchange = await RemoteExchange.open(
         plan.sequencers, read_master_key(folder), folder.events, folder.venue_checkpoint
     )
     gc.freeze()
     async with connect(settings) as client:
-        await until_one_ends(exchange.run(), Worker(exchange, client, signers).run())
+        await until_one_ends(exchange.run(), Worker(exchange, client, signers).run(), stopped())

@@ -40,7 +40,7 @@ class Orders:
         self._signers = signers
         self._carried: dict[int, asyncio.Event] = {}  # By id. Each is set when fills are heard.
         self._heard: dict[tuple[int, str], Fill] = {}  # By house and id, oldest first.
-        self._refusals: dict[int, str] = {}  # Of orders that the venue has answered, by id.
+        self._refusals: dict[int, str] = {}  # By the id of each that was sent. Empty if none.
         self._has_news = asyncio.Event()
         books.exchange.listen(lambda *_: self._notice())
 
@@ -95,14 +95,16 @@ class Orders:
 
     async def _send(self, order: VenueOrder, coin: Coin) -> _Outcome | None:
         """Only a fill is final. A refusal may be of a copy, when another was or will be taken."""
-        is_due = now_ms() < order.expires_ms and order.id not in self._refusals
+        is_due = now_ms() < order.expires_ms and not self._refusals.get(order.id)
         if not (is_due and order.market in self.assets and self._books.exchange.is_ready):
             return None
         signed = self._signers[order.house].order(order, coin, self.assets[order.market])
         await self._client.budget.take(1, Urgency.ORDER)
         if (sent_ms := now_ms()) >= order.expires_ms:
             return None
-        _TO_REQUEST.observe(max(0, sent_ms - order.nonce_ms) / 1000)
+        if order.id not in self._refusals:
+            _TO_REQUEST.observe(max(0, sent_ms - order.nonce_ms) / 1000)
+        self._refusals[order.id] = ""
         with suppress(VenueError):
             placement = await self._client.act(signed)
             if placement.filled:

@@ -4,9 +4,11 @@ import asyncio
 
 from connectors.hyperliquid.answers import Book, CoinContext
 from connectors.hyperliquid.coin import Coin
-from flows.venue.books import Books
+from flows.venue.books import Books, now_ms
 from schemas.desk_notes import Quote
 from schemas.notes import SetMark
+
+_RECENT_MS = 5_000
 
 
 class Prices:
@@ -31,7 +33,11 @@ class Prices:
             self._put(quote)
 
     def hear_context(self, context: CoinContext) -> None:
-        if (coin := self.coins.get(context.coin)) and (mark := coin.mark(context.ctx)):
+        """It bears no time, so it is believed only while the books beside it are recent."""
+        coin = self.coins.get(context.coin)
+        if coin is None or now_ms() - self._quoted_us.get(coin.market, 0) // 1000 > _RECENT_MS:
+            return
+        if mark := coin.mark(context.ctx):
             self._put(mark)
 
     def withdraw(self) -> None:

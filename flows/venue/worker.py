@@ -132,7 +132,7 @@ class Worker:
             *({"type": t, "user": u} for t in ("userFills", "userFundings") for u in self._houses),
             *(
                 {"type": t, "coin": c}
-                for t in ("activeAssetCtx", "l2Book")
+                for t in ("l2Book", "activeAssetCtx")
                 for c in self._prices.coins
             ),
         ]

@@ -117,14 +117,17 @@ class Venue(Check):
 
     async def _compare(self) -> list[Difference]:
         async with connect(self._settings) as client, asyncio.timeout(_DEADLINE_S):
-            told = {house: await self._ask(client, house) for house in self._booked}
+            answers = await asyncio.gather(*(self._ask(client, house) for house in self._booked))
+        told = dict(zip(self._booked, answers, strict=True))
         return [found for house in told for found in self._compare_account(house, told[house])]
 
     async def _ask(self, client: Client, house: int) -> _Told:
         from_ms, state = self._booked[house].from_ms, await client.state(house)
-        fills = await client.fills(house, from_ms, Urgency.OUTCOME)
+        fills, fundings = await asyncio.gather(
+            client.fills(house, from_ms, Urgency.OUTCOME), client.fundings(house, from_ms)
+        )
         made = [(fill, await client.venue_order_of(house, fill)) for fill in fills]
-        return _Told(state, made, await client.fundings(house, from_ms))
+        return _Told(state, made, fundings)
 
     def _compare_account(self, house: int, told: _Told) -> Iterator[Difference]:
         booked, coins, name = self._booked[house], self._coins, ACCOUNT_NAMES[house]

@@ -44,15 +44,19 @@ class Venue:
         terms = {"tick": "0.1", "margin_tiers": TIERS, "band": "0.2", "max_basis": "0"}
         running.list_perpetual("VEN", 50_000, funding_interval_s="3", interest="0.00001", **terms)
         self.maker = futures_trader(running, 50_000_000)
+        self.open_accounts()
+        trial = {"symbol": SYMBOL, "side": "BUY", "type": "LIMIT", "timeInForce": "IOC"}
+        eventually(
+            lambda: self.maker.call("POST", "order", price=49_000, quantity=1, **trial)[0] == 200
+        )
+
+    def open_accounts(self):
+        running = self.running
         self.traders = {name: futures_trader(running, 1_000_000) for name in ("trading", "hedge")}
         self.wallets = {
             name: running.admin("POST", f"/accounts/{trader.account.account}/wallet")
             for name, trader in self.traders.items()
         }
-        trial = {"symbol": SYMBOL, "side": "BUY", "type": "LIMIT", "timeInForce": "IOC"}
-        eventually(
-            lambda: self.maker.call("POST", "order", price=49_000, quantity=1, **trial)[0] == 200
-        )
 
     def write_config(self, folder, url):
         for name, wallet in self.wallets.items():

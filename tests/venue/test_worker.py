@@ -32,7 +32,7 @@ SIZE, LOTS = Decimal("0.3"), 3000
 def audit(desk, monkeypatch):
     """The venue's check alone."""
     monkeypatch.setattr(run, "CHECKS", [])
-    monkeypatch.setattr("tapeline.audit.venue._RETRY_S", 0)
+    monkeypatch.setattr("tapeline.audit.venue._TRIES", 1)
     folder = desk.running.folder
     patient = replace(recall_venue(folder), timeout_ms=30_000)
     monkeypatch.setattr(run, "recall_venue", lambda _: patient)
