@@ -118,10 +118,14 @@ def serve(
     host: Host = LOOPBACK,
     sandbox: Sandbox = False,
     config: ConfigFile = None,
+    evm: Annotated[
+        str | None, Option(metavar="URL", help="Give a sandbox ETH custody on this node.")
+    ] = None,
     *,
     services: "Services",
 ) -> None:
     """Run the exchange."""
+    from tapeline.chains import with_evm
     from tapeline.folder import DataFolder
     from tapeline.plan import read_config
     from tapeline.serve import serve
@@ -131,7 +135,7 @@ def serve(
         host,
         port,
         sandbox=sandbox,
-        config=read_config(config),
+        config=with_evm(read_config(config), evm, sandbox=sandbox),
         services=services,
         on_ready=lambda url: print(f"Tapeline is taking orders at {url}", flush=True),
     )

@@ -10,6 +10,7 @@ from pydantic import Field, ValidationError
 
 from api.access import AccessSettings
 from api.admin.terms import DEFAULT_SCALE, Amount, Count, MarketTerms, Scale, Terms, describe
+from connectors.chains.settings import ChainSettings
 from connectors.hyperliquid.settings import VenueSettings
 from connectors.index_feed.records import IndexRule, Source
 from engine.surveillance.specs import Thresholds
@@ -69,6 +70,7 @@ class _File(Terms):
     audit: _AuditTerms = _AuditTerms()
     surveillance: dict[str, Any] = Field({})
     desk: dict[str, Any] | None = None
+    chains: dict[Annotated[str, Field(pattern=r"^[A-Z0-9_]{1,20}$")], dict[str, Any]] = Field({})
 
     def index_rules(self) -> tuple[IndexRule, ...]:
         rules = []
@@ -110,6 +112,17 @@ class _File(Terms):
         )
         return replace(stated, trading=trading, hedge=hedge)
 
+    def chain_settings(self, directory: Path) -> dict[str, ChainSettings]:
+        chains = {}
+        for name, table in self.chains.items():
+            try:
+                stated = msgspec.convert(table, ChainSettings)
+            except msgspec.ValidationError as error:
+                raise ValueError(f"chains.{name}: {error}") from None
+            url_file = stated.url_file and str(directory / stated.url_file)
+            chains[name] = replace(stated, url_file=url_file)
+        return chains
+
     def specs(self) -> list[MarketSpec]:
         scales = {name: asset.scale for name, asset in self.assets.items()}
         specs: dict[str, MarketSpec] = {}
@@ -141,6 +154,7 @@ def load_config(path: Path) -> Config:
             stated.audit.interval_s,
             stated.thresholds(),
             stated.venue_settings(path.absolute().parent),
+            stated.chain_settings(path.absolute().parent),
         )
     except ValidationError as error:
         raise UserError(f"{path}: {describe(error.errors())}") from None

@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from api.access import AccessSettings
+from connectors.chains.settings import ChainSettings
 from connectors.hyperliquid.settings import VenueSettings
 from connectors.index_feed.records import IndexRule
 from engine.surveillance.specs import Thresholds
@@ -25,6 +26,7 @@ class Config(Struct, frozen=True):
     audit_interval_s: int = AUDIT_INTERVAL_S
     surveillance: Thresholds = Thresholds()
     desk: VenueSettings | None = None
+    chains: dict[str, ChainSettings] = {}  # noqa: RUF012 (msgspec copies it)
 
     @property
     def fed_symbols(self) -> set[str]:
