@@ -26,7 +26,7 @@ class Config(Struct, frozen=True):
     audit_interval_s: int = AUDIT_INTERVAL_S
     surveillance: Thresholds = Thresholds()
     desk: VenueSettings | None = None
-    chains: dict[str, ChainSettings] = {}  # noqa: RUF012 (msgspec copies it)
+    chains: dict[str, ChainSettings] = {}
 
     @property
     def fed_symbols(self) -> set[str]:
