@@ -50,7 +50,7 @@ def test_bad_settings_are_named(settings, complaint):
 
 
 @pytest.mark.usefixtures("impatient")
-def test_a_missing_broker_is_one_line_and_nothing_on_stderr(capfd):
+def test_a_missing_broker_is_one_line_and_nothing_on_stderr(impatient, capfd):
     log = KafkaLog(Broker(f"127.0.0.1:{free_port()}"), "log", durable=True)
     with ThreadPoolExecutor() as pool:
         for failed in map(pool.submit, (log.writer, log.last_number, lambda: read_all(log))):
