@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 
-from confluent_kafka import Consumer, KafkaError, TopicPartition
+from confluent_kafka import OFFSET_END, Consumer, KafkaError, KafkaException, TopicPartition
 
 from streams.broker import REQUEST_TIMEOUT_S, Broker, Connection
 from streams.kafka_chain import Anchor, Chain, damaged, decode
@@ -42,7 +42,8 @@ class Partition:
         self._exists = False
         self._next_offset: int | None = None
         self._hold_s = fetch_wait_ms / 1000
-        self._busy_at_s = 0.0
+        self._assigned_at_s = self._busy_at_s = 0.0
+        self._holds_fetches = True  # Until the broker is seen not to.
 
     @property
     def is_resting(self) -> bool:
@@ -63,9 +64,22 @@ class Partition:
         self._exists = True
         return first, end
 
+    def _ask_end(self, timeout_s: float) -> int:
+        """One request, where the bounds take two. A resting follower makes little else."""
+        if not self._exists:
+            return self._ask_bounds(timeout_s)[1]
+        self._exists = False
+        asked = [TopicPartition(self.topic, 0, OFFSET_END)]
+        [found] = self._consumer.offsets_for_times(asked, timeout_s)
+        if found.error:
+            raise KafkaException(found.error)
+        self._exists = True
+        return found.offset
+
     def end(self, seen_offset: int) -> int:
         """The offset past the last message, which cannot be short of one seen before."""
-        end = self.bounds()[1]
+        self.rest()
+        end = self._connection.insist(self._ask_end)
         if end < seen_offset:
             raise damaged(self.topic, end, f"it ends there, but once reached {seen_offset}")
         return end
@@ -73,8 +87,9 @@ class Partition:
     def poll(self, offset: int) -> Messages:
         """The messages from an offset on, as soon as there are any, or none after a short wait."""
         if offset != self._next_offset:
+            self._assigned_at_s = self._busy_at_s = time.monotonic()
             self._consumer.assign([TopicPartition(self.topic, 0, offset)])
-            self._next_offset, self._busy_at_s = offset, time.monotonic()
+            self._next_offset = offset
         if (first := self._consumer.poll(_POLL_S)) is None:
             return []
         messages: Messages = []
@@ -87,9 +102,23 @@ class Partition:
                 if messages:
                     return messages  # The next call meets it again.
                 raise self._failure(offset, error)
-        if error and time.monotonic() - self._busy_at_s < self._hold_s / 4:
-            self.rest()  # This broker does not hold an empty fetch, so librdkafka would spin.
+        if self._would_spin(is_at_end=bool(error)):
+            self.rest()
         return messages
+
+    def _would_spin(self, *, is_at_end: bool) -> bool:
+        """librdkafka does, at the end, if the broker answers an empty fetch at once.
+
+        It tells of each end only once, and a busy process hears late, so proof is remembered.
+        """
+        now_s, soon_s = time.monotonic(), self._hold_s / 4
+        if is_at_end and now_s - self._assigned_at_s < soon_s:
+            self._holds_fetches = False
+        if self._holds_fetches:
+            return is_at_end and now_s - self._busy_at_s < soon_s
+        place = TopicPartition(self.topic, 0)
+        _, fetched_end = self._consumer.get_watermark_offsets(place, cached=True)
+        return is_at_end or self._next_offset == fetched_end
 
     def _failure(self, offset: int, error: KafkaError) -> Exception:
         if error.code() == KafkaError._AUTO_OFFSET_RESET:

@@ -1,10 +1,13 @@
 """What is particular to a log on a broker: rival writers, seeks, outages and lost messages."""
 
+import itertools
 import random
 import shutil
 import signal
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
+from unittest.mock import Mock
 
 import pytest
 from confluent_kafka import Producer, TopicPartition
@@ -259,3 +262,16 @@ def test_fetching_rests_at_the_end_on_a_broker_that_would_let_it_spin(noida_addr
     with closing(Partition(broker, "log", fetch_wait_ms=4000)) as partition:
         assert len(partition.fetch(0)) == 1
         assert any(partition.is_resting or partition.poll(1) for _ in range(100))
+
+
+def test_such_a_broker_is_remembered_so_that_fetching_rests_however_late_the_end_is_heard(
+    noida_address, monkeypatch
+):
+    broker = fresh(noida_address)
+    fill(durable(broker), 1)
+    with closing(Partition(broker, "log", fetch_wait_ms=4000)) as partition:
+        assert any(not partition.poll(1) and partition.is_resting for _ in range(100))
+        minutes = itertools.count(time.monotonic(), 60)
+        monkeypatch.setattr("streams.kafka_partition.time", Mock(monotonic=minutes.__next__))
+        assert any(partition.poll(0) for _ in range(100))
+        assert partition.is_resting
