@@ -84,12 +84,24 @@ def demo(
         Path | None, Option(metavar="FILE", help="Play this order file, in place of the traders.")
     ] = None,
     speed: Annotated[float | None, Option(metavar="X", help="Play it this much faster.")] = None,
+    with_desk: Annotated[
+        bool, Option("--desk", help="Run a dealer desk against a second exchange, with no past.")
+    ] = False,
 ) -> None:
     """Run a sandbox with live markets, and print a funded API key."""
     from tapeline.demo.command import demo, file_to_play
+    from tapeline.errors import UserError
     from tapeline.plan import Traders
 
-    demo(data, host, port, file_to_play(play, speed) or Traders(seed, past_days))
+    if with_desk and play:
+        raise UserError("--desk has customers of its own, so it cannot go with --play")
+    show = file_to_play(play, speed) or Traders(seed, past_days)
+    if with_desk:
+        from tapeline.demo.desk import desk_demo
+
+        desk_demo(data, host, port, seed)
+    else:
+        demo(data, host, port, show)
 
 
 @app.command()

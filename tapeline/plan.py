@@ -43,13 +43,17 @@ class Play(Struct, frozen=True, tag=True):
     speed: float
 
 
+class Customers(Struct, frozen=True, tag=True):
+    seed: int
+
+
 class Plan(Struct, frozen=True):
     """What a role is to do. `serve` gives it to each child on its standard input."""
 
     root: str
     sandbox: bool
     config: Config
-    demo: Traders | Play | None = None
+    demo: Traders | Play | Customers | None = None
     listener_descriptor: int = -1
     sequencers: tuple[str, ...] = ()  # The addresses of their links.
     # The rest is for `tapeline run`, whose gateways have no sequencer inside.

@@ -13,7 +13,7 @@ from tapeline.identity import (
 from tapeline.listening import listen, url_of
 from tapeline.lock import lock_folder
 from tapeline.logs import log_as
-from tapeline.plan import Config, Plan, Play, Traders
+from tapeline.plan import Config, Customers, Plan, Play, Traders
 from tapeline.roles import ROLES
 from tapeline.services import Services
 from tapeline.supervisor import Child, Supervisor
@@ -28,7 +28,7 @@ def serve(
     sandbox: bool,
     config: Config,
     services: Services = Services(),  # noqa: B008
-    demo: Traders | Play | None = None,
+    demo: Traders | Play | Customers | None = None,
     on_ready: Callable[[str], None],
 ) -> None:
     """Run until stopped. `on_ready` is given the address once orders are first taken."""

@@ -1,7 +1,8 @@
 """`tapeline demo`: a sandbox with live markets, and a funded key to trade on them."""
 
 import shlex
-from contextlib import closing, nullcontext
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, nullcontext
 from http.client import HTTPConnection
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -46,9 +47,14 @@ def file_to_play(path: Path | None, speed: float | None) -> Play | None:
     return Play(str(path.resolve()), speed or 1)
 
 
-def demo(data: Path | None, host: str, port: int, show: Traders | Play) -> None:
+@contextmanager
+def demo_folder(data: Path | None) -> Iterator[DataFolder]:
     with nullcontext(data) if data else TemporaryDirectory(prefix="tapeline-demo-") as root:
-        folder = DataFolder(Path(root).absolute())
+        yield DataFolder(Path(root).absolute())
+
+
+def demo(data: Path | None, host: str, port: int, show: Traders | Play) -> None:
+    with demo_folder(data) as folder:
 
         def welcome(url: str) -> None:
             symbols = _symbols(url)

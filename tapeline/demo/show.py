@@ -1,6 +1,7 @@
-"""What a gateway runs beside its API: the built-in traders, a played file, or nothing."""
+"""What a gateway runs beside its API: built-in traders or customers, a played file, or nothing."""
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 from pathlib import Path
 
 from api.pipeline import Reached
@@ -8,8 +9,9 @@ from api.sandbox.index import SandboxIndex
 from flows.live import LiveExchange
 from sinks.history import History
 from tapeline.demo.crowd import Crowd
+from tapeline.demo.customers import run_customers
 from tapeline.demo.mover import Mover
-from tapeline.plan import Plan, Play, Traders
+from tapeline.plan import Customers, Plan, Play, Traders
 
 
 class Show:
@@ -29,6 +31,8 @@ class Show:
         if self.mover and isinstance(plan.demo, Traders):
             crowd = Crowd(exchange, history, risk, plan.demo)
             self.run, self.mover.on_stride = crowd.run, crowd.follow_price
+        elif isinstance(plan.demo, Customers):
+            self.run = partial(run_customers, exchange, plan.demo.seed)
         elif isinstance(plan.demo, Play):
             from tapeline.demo.player import Player  # It brings polars, which is slow to load.
 
