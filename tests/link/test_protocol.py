@@ -31,7 +31,7 @@ TERMS = {
 ANSWER = {"reason", "order", "other_order", "other_leg", "cancels", "note_sequence", "fills"}
 STAYING = {
     *("waiter", "log_end_at_arrival", "hold_units", "funds", "position", "sent_lots", "cause"),
-    *("is_in_flight", "names", "record", "land", "add_fill", "principal"),
+    *("is_in_flight", "principal"),
 }
 REQUESTS = [
     pair(place(1, 2, 1, 3, 5, 6, "a", 2, Conditions(stop_ticks=7), 4), place(1, 2, 1, 0, 8, 6)),
@@ -51,7 +51,9 @@ async def serving(root):
 
 
 def test_each_field_of_a_request_crosses_or_is_known_to_stay():
-    assert {name for name in dir(Request(0, 0, 0)) if name[0] != "_"} == TERMS | ANSWER | STAYING
+    names = [name for name in dir(Request(0, 0, 0)) if name[0] != "_"]
+    fields = {name for name in names if not callable(getattr(Request, name, None))}
+    assert fields == TERMS | ANSWER | STAYING
     for request in [*REQUESTS, REQUESTS[0].other_leg]:
         twin = read_request(write_request(request))
         assert [getattr(twin, name) for name in TERMS] == [getattr(request, name) for name in TERMS]
