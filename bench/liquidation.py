@@ -19,11 +19,11 @@ from msgspec.structs import replace
 
 from bench.live import send_all
 from bench.measure import report
+from connectors.sockets import listen
 from engine.admission.order_state import OrderState
 from engine.admission.request import change_collateral, operate, place
 from engine.surveillance.specs import Thresholds
 from flows.core import run_core
-from flows.link.pipe import listen
 from flows.link.reporter import Reporter
 from flows.live import LiveExchange
 from flows.risk import run_risk

@@ -21,9 +21,9 @@ from bench.live import send_all
 from bench.measure import report
 from bench.order_flow import Flow, usual
 from bench.served import Server
+from connectors.sockets import listen
 from engine.admission.admission import MAX_BATCH_COMMANDS
 from engine.admission.request import Request
-from flows.link.pipe import listen
 from flows.live import LiveExchange
 from schemas.codes import Reason
 from schemas.reports import Report

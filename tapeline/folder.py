@@ -104,6 +104,10 @@ class DataFolder:
         return str(self.root.absolute() / "link.sock")
 
     @property
+    def signer_dir(self) -> Path:
+        return self.root / "signer"
+
+    @property
     def liabilities_dir(self) -> Path:
         return self.root / "cache" / "liabilities"
 

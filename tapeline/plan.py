@@ -9,6 +9,7 @@ from api.access import AccessSettings
 from connectors.chains.settings import ChainSettings
 from connectors.hyperliquid.settings import VenueSettings
 from connectors.index_feed.records import IndexRule
+from connectors.signer.settings import SignerSettings
 from engine.surveillance.specs import Thresholds
 from schemas.specs import MarketSpec
 from tapeline.folder import DataFolder
@@ -27,6 +28,7 @@ class Config(Struct, frozen=True):
     surveillance: Thresholds = Thresholds()
     desk: VenueSettings | None = None
     chains: dict[str, ChainSettings] = {}
+    signer: SignerSettings = SignerSettings()
 
     @property
     def fed_symbols(self) -> set[str]:

@@ -11,8 +11,8 @@ from typing import Any
 import uvloop
 
 from api.sandbox.index import SandboxIndex
+from connectors.sockets import listen
 from engine.admission.request import Request, operate
-from flows.link.pipe import listen
 from flows.live import LiveExchange
 from schemas.codes import Reason, names
 from schemas.notes import ListMarket

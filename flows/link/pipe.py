@@ -6,14 +6,11 @@ place in the stream, so none can be forged, altered, reflected or replayed. None
 
 import asyncio
 import hmac
-import os
 import secrets
-import socket
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Self
-from urllib.parse import urlsplit
 
 from msgspec import msgpack
 from websockets import Subprotocol
@@ -21,6 +18,7 @@ from websockets.asyncio.client import connect
 from websockets.asyncio.connection import Connection
 from websockets.asyncio.server import broadcast
 
+from connectors.sockets import shortened
 from flows.link.messages import (
     CLIENT,
     MAX_CHECKPOINT_BYTES,
@@ -88,30 +86,6 @@ class Pipe:
         return hmac.digest(self._key, to.name + count.to_bytes(8) + payload, "sha256")
 
 
-def listen(address: str) -> socket.socket:
-    """An address is `host:port`, or the absolute path of a Unix socket for this user alone."""
-    if not address.startswith("/"):
-        host, port = host_and_port(address)
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        return socket.create_server((host, port), family=family)
-    path, listener = Path(address), socket.socket(socket.AF_UNIX)
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    if path.is_socket():  # Left by a process that was killed.
-        path.unlink()
-    with _shortened(path) as short:
-        listener.bind(short)
-    path.chmod(0o600)
-    listener.listen()
-    return listener
-
-
-def host_and_port(address: str) -> tuple[str, int]:
-    parts = urlsplit(f"//{address}")
-    if not parts.hostname or parts.port is None or parts.netloc != address or "@" in address:
-        raise ValueError(f"{address!r} is neither host:port nor the absolute path of a socket")
-    return parts.hostname, parts.port
-
-
 @asynccontextmanager
 async def dial(address: str, master_key: bytes, name: str) -> AsyncIterator[Pipe]:
     """The sequencer has proved itself only once a message from it has been received."""
@@ -124,7 +98,7 @@ async def dial(address: str, master_key: bytes, name: str) -> AsyncIterator[Pipe
         "open_timeout": HANDSHAKE_S,
     }
     if address.startswith("/"):
-        with _shortened(Path(address)) as short:
+        with shortened(Path(address)) as short:
             connection = await connect("ws://localhost", unix=True, path=short, **options)  # type: ignore[arg-type]
     else:
         connection = await connect(f"ws://{address}", **options)  # type: ignore[arg-type]
@@ -135,13 +109,3 @@ async def dial(address: str, master_key: bytes, name: str) -> AsyncIterator[Pipe
         yield pipe
     finally:
         connection.transport.abort()
-
-
-@contextmanager
-def _shortened(path: Path) -> Iterator[str]:
-    """An address holds about 100 bytes, so it goes through a descriptor of the folder."""
-    descriptor = os.open(path.parent, os.O_PATH)
-    try:
-        yield f"/proc/self/fd/{descriptor}/{path.name}"
-    finally:
-        os.close(descriptor)

@@ -11,10 +11,11 @@ from websockets import ConnectionClosed
 from websockets.asyncio.client import connect
 from websockets.asyncio.server import serve
 
+from connectors.sockets import host_and_port, listen
 from engine.admission.request import Request, cancel_all, operate, pair, place
 from flows.link import pipe as pipes
 from flows.link.messages import CLIENT, SERVER, Bulletin, Hello, LinkError, Status, Submit
-from flows.link.pipe import SUBPROTOCOLS, Pipe, dial, host_and_port, listen
+from flows.link.pipe import SUBPROTOCOLS, Pipe, dial
 from flows.link.server import LinkServer
 from flows.link.wire import read_request, write_request
 from flows.live import LiveExchange

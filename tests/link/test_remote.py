@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from msgspec import msgpack
 
+from connectors.sockets import listen
 from engine.admission.order_state import Fill, OrderState
 from engine.admission.request import cancel_all, operate, pair, place
 from flows.core import run_core
@@ -18,7 +19,6 @@ from flows.findings import Findings
 from flows.link import pending
 from flows.link.line import Line
 from flows.link.messages import AskStatus, Report
-from flows.link.pipe import listen
 from flows.link.remote import RemoteExchange
 from flows.link.server import LinkServer
 from flows.live import LiveExchange

@@ -1,0 +1,1 @@
+"""The keys of custody, and the one process that holds them."""
