@@ -18,6 +18,7 @@ BENCHMARKS = [
     "liquidation",
     "gateway",
     "fanout",
+    "desk",
     "broker",
     "liabilities",
     "recovery",

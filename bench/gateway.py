@@ -29,11 +29,11 @@ def run() -> None:
         case = f"usual, {_WINDOW} in flight"
         report("WS orders", case, f"{rate:,.0f}/s", "", "", "20,000/CPU s", rate >= 20_000)
         _compare_http(gateway, new_traders)
-        _report_latency("Order answer", "1,000/s", answer_latencies_s(gateway, new_traders()), 1)
-        _report_latency("Trade to WS", "from order", _trade_latencies_s(gateway, new_traders()), 5)
+        report_latency("Order answer", "1,000/s", answer_latencies_s(gateway, new_traders()), 1)
+        report_latency("Trade to WS", "from order", _trade_latencies_s(gateway, new_traders()), 5)
 
 
-def _report_latency(what: str, case: str, samples_s: list[float], target_ms: int) -> None:
+def report_latency(what: str, case: str, samples_s: list[float], target_ms: int) -> None:
     p50_ms, p99_ms = (percentile(samples_s, share) * 1000 for share in (0.5, 0.99))
     case, target = f"{case}, p50 {p50_ms:.2f} ms", f"p99 under {target_ms} ms"
     sync = f"{percentile(_sync_latencies_s(), 0.99) * 1000:.2f} ms sync"
