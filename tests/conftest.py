@@ -11,7 +11,7 @@ from tapeline.compiled import ROOT, check_build
 from tests.api.clients import aimed
 from tests.loopback import refuse_other_hosts
 
-pytest_plugins = ["tests.brokers"]
+pytest_plugins = ["tests.brokers", "tests.chains.nodes"]
 
 settings.register_profile("tapeline", derandomize=True, deadline=None, database=None)
 settings.load_profile("tapeline")

@@ -26,6 +26,18 @@ class NeedsGas(CannotPay):
         self.atoms = atoms  # Of the chain's own coin, beyond what the address has.
 
 
+class NodeLimits(Struct, frozen=True):
+    """A fee rate is in atoms for a unit of gas, or for a virtual byte."""
+
+    timeout_s: float = 10
+    min_fee_rate: int = 1  # On an EVM chain, of the tip.
+    max_fee_rate: int | None = None  # Unless given, 500 gwei or 500 satoshis.
+    # The rest are for EVM chains.
+    max_gas: int = 250_000
+    data_fee_atoms: int = 0  # Kept back from each payment, for a rollup that charges beyond gas.
+    use_traces: bool = True  # Without them, the chain's own coin is unseen if a contract sends it.
+
+
 class Network(Struct, frozen=True):
     name: str  # As in `Chain.network`.
     is_public: bool  # Unless it is known to be a development chain.

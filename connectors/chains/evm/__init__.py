@@ -1,0 +1,1 @@
+"""Ethereum and its like: the chain's own coin, and ERC-20 tokens."""

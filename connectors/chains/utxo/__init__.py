@@ -1,0 +1,1 @@
+"""Bitcoin and Litecoin, through Bitcoin Core's RPC with no wallet and no index."""

@@ -1,0 +1,1 @@
+"""The chain connectors, against real nodes."""
