@@ -76,7 +76,7 @@ FUNDING_RATE = f"""market.id, toUnixTimestamp64Micro(funding_time), reinterpretA
 # Margin only moves between an account's own futures wallets.
 INCOME_PURPOSES = frozenset(names(Purpose)) - {Purpose.MARGIN}
 INCOME_ID = f"entry * 32 + {code('purpose', Purpose)}"
-_ASSET_UNITS = """(
+ASSET_UNITS = """(
     SELECT mapFromArrays(groupArray(asset.1), groupArray(asset.2))
     FROM markets ARRAY JOIN [(base_asset, base_unit), (quote_asset, quote_unit)] AS asset
 )"""
@@ -137,13 +137,13 @@ def orders_where(condition: str) -> str:
 
 def income(page: Page, purposes: Collection[int]) -> str:
     """Finds the page's entries first, so that only their lines are summed."""
-    lines = f"""journal WHERE account = {{account:Int64}} AND wallet != 'spot'
+    lines = f"""journal WHERE account = {{account:Int64}} AND wallet IN ('futures', 'isolated')
         AND purpose IN {[names(Purpose)[purpose] for purpose in purposes]}{page.conditions}"""
     entries = f"""SELECT DISTINCT entry FROM {lines}
         ORDER BY entry {page.direction} LIMIT {{page_rows:UInt16}} + {{skip:UInt64}}"""
     return f"""SELECT {INCOME_ID} AS income_id, sequence, toUnixTimestamp64Micro(time),
         {code("purpose", Purpose)}, {_MARKET_IDS}[symbol], trade_id, asset,
-        {steps("sum(amount)", f"{_ASSET_UNITS}[asset]")}
+        {steps("sum(amount)", f"{ASSET_UNITS}[asset]")}
     FROM {lines} AND entry IN ({entries})
     GROUP BY entry, purpose, sequence, time, symbol, trade_id, asset {page.cut("income_id")}"""
 

@@ -6,6 +6,7 @@ from msgspec import json, to_builtins
 from schemas.amounts import MAX_SCALE
 from schemas.batches import CommandBatch
 from schemas.codes import Action, OrderType, Reason, Side, names
+from schemas.custody_notes import Withdrawal
 from schemas.desk_notes import Quote
 from schemas.layouts import Command
 from schemas.markets import Catalog
@@ -89,6 +90,8 @@ def _noted(sequence: int, note: Note, catalog: Catalog) -> tuple[object, ...]:
     details = to_builtins(note)
     del details["type"]
     operator, account = details.pop("operator", ""), details.get("account", 0)
+    if isinstance(note, Withdrawal):
+        account = note.terms.account
     text = json.encode(details).decode()
     if isinstance(note, Conditions):
         return sequence, None, None, None, operator, text

@@ -3,10 +3,13 @@
 import re
 from collections.abc import Iterator
 
+import polars as pl
+import polars.selectors as cs
 from msgspec import json, to_builtins
 
 from schemas.amounts import format_units
 from schemas.codes import Action, OrderType, Phase, Reason, Side, names
+from schemas.custody_notes import BlockAddress, ConfigureChain, Payment, Withdrawal
 from schemas.desk_notes import ConfigureDesk
 from schemas.markets import Catalog, Market
 from schemas.notes import (
@@ -23,9 +26,14 @@ from schemas.notes import (
     Transfer,
 )
 from schemas.specs import PerpetualRules
+from sinks.clickhouse.custody_tables import CUSTODY_TABLES, custody_rows
 from sinks.clickhouse.desk_tables import DESK_TABLES, desk_rows
 
-NOTE_TABLES = ("market_versions", "operator_actions", "refusals", "alerts", *DESK_TABLES)
+NOTE_TABLES = (
+    *("market_versions", "operator_actions", "refusals", "alerts"),
+    *DESK_TABLES,
+    *CUSTODY_TABLES,
+)
 _PPM_SCALE = 6
 _ACTIONS, _REASONS, _SIDES, _TYPES = map(names, (Action, Reason, Side, OrderType))
 
@@ -54,6 +62,9 @@ def rows_of_note(note: Note, catalog: Catalog) -> Iterator[tuple[str, Row]]:
     if changed := catalog.apply(note):
         yield "market_versions", _market(changed)
     yield from desk_rows(note, catalog)
+    yield from custody_rows(note, catalog)
+    if isinstance(note, Withdrawal | Payment) and not note.operator:
+        return
     if isinstance(note, Refusal):
         yield "refusals", _refusal(note, catalog.markets.get(note.market))
     elif isinstance(note, Alert | BadDebt):
@@ -65,6 +76,10 @@ def rows_of_note(note: Note, catalog: Catalog) -> Iterator[tuple[str, Row]]:
         isinstance(note, CancelAll) and note.reason == Reason.BY_OPERATOR
     ):
         yield "operator_actions", _operator_action(note, changed)
+
+
+def as_frame(rows: list[Row]) -> pl.DataFrame:
+    return pl.DataFrame(rows).with_columns(cs.ends_with("time").cast(pl.Datetime("us", "UTC")))
 
 
 def action_name(kind: type[Note]) -> str:
@@ -121,6 +136,14 @@ def _operator_action(note: Operation | CancelAll, changed: Market | None) -> Row
         target = changed.symbol
     elif isinstance(note, ConfigureDesk):
         target = "desk"
+    elif isinstance(note, ConfigureChain):
+        target = f"chain {note.chain.name}"
+    elif isinstance(note, Withdrawal):
+        target = f"withdrawal {note.id}"
+    elif isinstance(note, Payment):
+        target = f"payment {note.hash}"
+    elif isinstance(note, BlockAddress):
+        target = f"address {note.address}"
     elif "first_batch" in details:
         target = f"batch {details['first_batch']}"
     elif "paused" in details:

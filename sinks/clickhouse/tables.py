@@ -17,7 +17,7 @@ from schemas.notes import Conditions, SetMark
 from sinks import frames
 from sinks.clickhouse.command_table import command_rows
 from sinks.clickhouse.kline_parts import kline_parts
-from sinks.clickhouse.note_tables import NOTE_TABLES, rows_of_note, with_refusals
+from sinks.clickhouse.note_tables import NOTE_TABLES, as_frame, rows_of_note, with_refusals
 from sinks.perpetual_frames import PerpetualNotes
 
 TABLES = (
@@ -68,7 +68,7 @@ def new_rows(
                 noted[table].append({"sequence": sequence, "time": batch.time_us, **row})
     for table, rows in noted.items():
         if rows:
-            yield table, pl.DataFrame(rows, schema_overrides={"time": pl.Datetime("us", "UTC")})
+            yield table, as_frame(rows)
     if orders := b"".join(batch.orders for batch in batches):
         labels = b"".join(batch.labels for batch in batches)
         events = _order_events(orders, labels, catalog)

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from schemas.codes import VENUE_OF, Change, Flag, OrderType, Side, Status, Wallet
+from schemas.codes import VENUE_OF, Change, Flag, OrderType, Side, Stage, Status, Wallet
+from schemas.custody_notes import Withdrawal
 from schemas.desk_notes import VenueFill
 from schemas.layouts import BalanceUpdate, JournalLine, OrderEvent, PositionUpdate, Trade
 from schemas.notes import Conditions
@@ -47,7 +48,12 @@ class Holds(Sums):
         balances = stretch.rows(lambda events: events.balances, BalanceUpdate)
         yield from self.compare(
             "held funds",
-            held.select(*key, units="hold_change_units"),
+            pl.concat(
+                [
+                    held.select(*key, units=pl.col("hold_change_units").cast(pl.Int128)),
+                    self.steps("withdrawals", _withdrawals_needs(stretch)).drop("id"),
+                ]
+            ),
             balances.filter(wallet=Wallet.SPOT).select(*key, units="held_units"),
         )
         positions = stretch.rows(lambda events: events.positions, PositionUpdate)
@@ -93,6 +99,18 @@ class Holds(Sums):
         yield from first_fault(
             gaps.filter(UNITS != 0), "orders", "holds {units} units over its need"
         )
+
+
+def _withdrawals_needs(stretch: Stretch) -> pl.DataFrame:
+    """After each step: all of its amount until it has ended, and then nothing."""
+    ends = Stage.CONFIRMED, Stage.REFUNDED
+    rows = [
+        (at, terms.account, terms.asset, step.id, 0 if step.stage in ends else terms.amount_units)
+        for at, step in stretch.notes
+        if isinstance(step, Withdrawal) and (terms := step.terms)
+    ]
+    key = {"sequence": pl.Int64, "account": pl.Int32, "asset": pl.UInt16, "id": pl.Int64}
+    return pl.DataFrame(rows, {**key, "units": pl.Int64}, orient="row")
 
 
 def _markets(stretch: Stretch) -> pl.DataFrame:

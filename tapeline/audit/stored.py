@@ -125,4 +125,5 @@ def _for_polars(value: str, kind: str) -> str:
         return f"toDecimal128OrNull(toString({value}), 0)"
     if wide := re.fullmatch(r"Decimal\(76, (\d+)\)", kind):
         return f"accurateCastOrNull({value}, 'Decimal(38, {wide[1]})')"
-    return f"toString({value})" if kind.startswith(("Enum", "LowCardinality(String")) else value
+    is_text = kind.startswith(("Enum", "LowCardinality(String", "Int256"))
+    return f"toString({value})" if is_text else value

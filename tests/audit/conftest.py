@@ -6,6 +6,7 @@ from uuid import uuid4
 import pytest
 
 from tapeline.folder import DataFolder
+from tests.audit.custody import eventful_custody
 from tests.audit.desk import eventful_desk
 from tests.audit.perpetuals import PerpetualTrading
 from tests.audit.processes import Audit, folder_with
@@ -97,5 +98,12 @@ def desk(tmp_path_factory):
     killed = Audit(trading.folder, 60_000, die_after_inserts=25)
     _, errors = killed.process.communicate()
     assert killed.process.returncode == -signal.SIGKILL, errors
+    with _following(trading):
+        yield trading
+
+
+@pytest.fixture(scope="package")
+def custody(tmp_path_factory):
+    trading = eventful_custody(DataFolder(tmp_path_factory.mktemp("custody")))
     with _following(trading):
         yield trading

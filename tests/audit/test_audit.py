@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from msgspec import structs
 
-from schemas import notes
+from schemas import custody_notes, notes
 from schemas.all_notes import AnyNote
 from schemas.batches import CommandBatch, EventBatch
 from schemas.codes import Change, Phase, Reason, Wallet
@@ -32,6 +32,11 @@ from tests.audit.processes import Audit, select
 from tests.running import ENVIRONMENT, output_of, tapeline
 
 BATCH = 200
+NEVER_LOGGED = (
+    {DeskTally, Rehedge, custody_notes.SavedCustody}
+    | {getattr(custody_notes, f"{verb}Withdrawal") for verb in ("Review", "Cancel", "Delay")}
+    | {custody_notes.Withdraw}
+)
 IN_SHORT_STRETCHES = """
 from tapeline import cli
 from tapeline.audit import run
@@ -109,8 +114,8 @@ def test_a_clean_exchange_passes(clean):
     assert (report["head"], report["last_sequence"]) == (head, clean.view.last_sequence)
 
 
-def test_every_kind_of_note_reaches_the_tables(clean, folder, desk):
-    """A new kind fails here until it is in this list, or in either trading."""
+def test_every_kind_of_note_reaches_the_tables(clean, folder, desk, custody):
+    """A new kind fails here until it is in this list, or in one of the tradings."""
     draft = Draft(clean.view.last_sequence, clean.view.time_us)
     for note in [
         notes.CancelAll(1, 0, Reason.BY_OPERATOR, "ada"),
@@ -145,8 +150,8 @@ def test_every_kind_of_note_reaches_the_tables(clean, folder, desk):
         WHERE commands.action != 'refusal'
     """
     found = output_of("sql", "--data", folder.root, "--format", "TSV", sql).splitlines()
-    found += [action for (action,) in select(desk.folder, sql)]
-    for kind in set(get_args(AnyNote)) - {DeskTally, Rehedge}:  # Those two are never logged.
+    found += [action for each in (desk, custody) for (action,) in select(each.folder, sql)]
+    for kind in set(get_args(AnyNote)) - NEVER_LOGGED:
         assert action_name(kind) in found
         if issubclass(kind, notes.Operation) and kind is not notes.SetMark:
             assert f"operator {action_name(kind)}" in found

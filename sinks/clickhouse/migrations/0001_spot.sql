@@ -83,7 +83,7 @@ CREATE TABLE IF NOT EXISTS operator_actions (
     time DateTime64(6, 'UTC') COMMENT 'When it was admitted',
     operator LowCardinality(String) COMMENT 'Who sent it',
     action LowCardinality(String) COMMENT 'Such as list_market, configure_account or revoke_key',
-    target String COMMENT 'A symbol, "desk", "withdrawals", or "account", "key", "batch" or "root" and its id',
+    target String COMMENT 'A symbol, "desk", "withdrawals", or a kind and its id, such as "account 7" or "chain ETH"',
     details String COMMENT 'The command as it was logged, in JSON',
     INDEX by_time time TYPE minmax
 ) ENGINE = MergeTree ORDER BY sequence
@@ -209,10 +209,10 @@ CREATE TABLE IF NOT EXISTS journal (
     time DateTime64(6, 'UTC') COMMENT 'When that command was admitted',
     entry Int64 COMMENT 'The lines of an entry sum to zero in each asset',
     account Int32 COMMENT 'Customers count from 1. house_accounts names those below 0',
-    wallet LowCardinality(String) COMMENT 'spot, futures, or isolated, which is one for each symbol',
+    wallet LowCardinality(String) COMMENT 'spot, futures, isolated (one for each symbol) or debt. Custody also has deposits, hot, warm and cold',
     asset LowCardinality(String) COMMENT 'Its name, such as BTC',
     amount Decimal(76, 18) COMMENT 'Positive into the account, negative out of it',
-    purpose LowCardinality(String) COMMENT 'deposit, trade, fee, rebate, transfer, margin, profit, funding, liquidation_fee, insurance, bad_debt, spread or reserve',
+    purpose LowCardinality(String) COMMENT 'deposit, trade, fee, rebate, transfer, margin, profit, funding, liquidation_fee, insurance, bad_debt, spread, reserve, custody, network_fee, withdrawal, reversal or debt',
     symbol LowCardinality(String) COMMENT 'The market of the entry, or empty',
     trade_id Int64 COMMENT 'The trade, or 0',
     INDEX by_sequence sequence TYPE minmax,
@@ -225,11 +225,11 @@ CREATE TABLE IF NOT EXISTS balance_versions (
     sequence Int64 COMMENT 'The last command that changed the balance',
     time DateTime64(6, 'UTC') COMMENT 'When that command was admitted',
     account Int32 COMMENT 'Customers count from 1. house_accounts names those below 0',
-    wallet LowCardinality(String) COMMENT 'spot, futures, or isolated, which is one for each symbol',
+    wallet LowCardinality(String) COMMENT 'spot, futures, isolated (one for each symbol) or debt. Custody also has deposits, hot, warm and cold',
     symbol LowCardinality(String) COMMENT 'The market of an isolated wallet, or empty',
     asset LowCardinality(String) COMMENT 'Its name, such as BTC',
     available Decimal(76, 18) COMMENT 'Free to spend',
-    held Decimal(76, 18) COMMENT 'Set aside for open spot orders',
+    held Decimal(76, 18) COMMENT 'Set aside for open spot orders and withdrawals',
     INDEX by_sequence sequence TYPE minmax
 ) ENGINE = ReplacingMergeTree(sequence) ORDER BY (account, wallet, symbol, asset)
 SETTINGS {storage}
@@ -237,11 +237,11 @@ COMMENT 'Storage for the balances view, with outdated rows until they are merged
 
 CREATE VIEW IF NOT EXISTS balances (
     account Int32 COMMENT 'Customers count from 1. house_accounts names those below 0',
-    wallet String COMMENT 'spot, futures, or isolated, which is one for each symbol',
+    wallet String COMMENT 'spot, futures, isolated (one for each symbol) or debt. Custody also has deposits, hot, warm and cold',
     symbol String COMMENT 'The market of an isolated wallet, or empty',
     asset String COMMENT 'Its name, such as BTC',
     available Decimal(76, 18) COMMENT 'Free to spend',
-    held Decimal(76, 18) COMMENT 'Set aside for open spot orders',
+    held Decimal(76, 18) COMMENT 'Set aside for open spot orders and withdrawals',
     total Decimal(76, 18) COMMENT 'Available and held, which is the sum of the journal lines',
     sequence Int64 COMMENT 'The last command that changed the balance',
     time DateTime64(6, 'UTC') COMMENT 'When that command was admitted'

@@ -17,27 +17,3 @@ CREATE TABLE IF NOT EXISTS commands (
 ) ENGINE = MergeTree ORDER BY sequence
 SETTINGS {storage}
 COMMENT 'One row for each command in the log, whatever came of it';
-
-CREATE VIEW IF NOT EXISTS balance_changes (
-    sequence Int64 COMMENT 'The command that made the change',
-    time DateTime64(6, 'UTC') COMMENT 'When that command was admitted',
-    account Int32 COMMENT 'Customers count from 1. house_accounts names those below 0',
-    wallet String COMMENT 'spot, futures, or isolated, which is one for each symbol',
-    symbol String COMMENT 'The market of an isolated wallet, or empty',
-    asset String COMMENT 'Its name, such as BTC',
-    total_change Decimal(76, 18) COMMENT 'The amount of a journal line, or 0',
-    held_change Decimal(76, 18) COMMENT 'What a spot order set aside or, below 0, gave up'
-) COMMENT 'One row for each journal line and each change to a hold. Up to any moment they sum to the balances then'
-AS SELECT
-    sequence, time, account, wallet, if(wallet = 'isolated', line.symbol, '') AS symbol, asset,
-    amount AS total_change, toDecimal256(0, 18) AS held_change
-FROM journal AS line
-UNION ALL
-SELECT
-    sequence, time, account, 'spot' AS wallet, '' AS symbol,
-    if(side = 'buy', quote_asset, base_asset) AS asset,
-    toDecimal256(0, 18) AS total_change, toDecimal256(hold_change, 18) AS held_change
-FROM order_events AS event
-JOIN (SELECT symbol AS name, base_asset, quote_asset FROM markets WHERE NOT is_perpetual) AS market
-ON event.symbol = market.name
-WHERE hold_change != 0;

@@ -20,7 +20,8 @@ AS SELECT toInt32(-indexOf(names, name)) AS account, name
 FROM (
     SELECT [
         'custody', 'fees', 'settlement', 'insurance', 'bad_debt', 'desk', 'routed', 'hedge',
-        'trading_venue', 'hedge_venue', 'spread', 'desk_funding', 'desk_fees', 'reserve', 'desk_profit'
+        'trading_venue', 'hedge_venue', 'spread', 'desk_funding', 'desk_fees', 'reserve', 'desk_profit',
+        'on_chain', 'network_fees'
     ] AS names
 ) ARRAY JOIN names AS name;
 
@@ -65,14 +66,6 @@ AS SELECT sequence, funding_time, account, line.symbol AS symbol, rate, mark_pri
 FROM journal AS line JOIN funding USING sequence WHERE purpose = 'funding' AND account > 0;
 
 -- ClickHouse keeps no columns for a view with parameters, so its own comment explains them.
-
-CREATE VIEW IF NOT EXISTS balances_at
-COMMENT 'balances_at(moment = TIME): each account, wallet, symbol and asset with its available, held and total after every command up to that time'
-AS SELECT
-    account, wallet, symbol, asset,
-    sum(total_change - held_change) AS available, sum(held_change) AS held, sum(total_change) AS total
-FROM balance_changes WHERE time <= {moment:DateTime64(6, 'UTC')}
-GROUP BY account, wallet, symbol, asset;
 
 CREATE VIEW IF NOT EXISTS statement
 COMMENT 'statement(account = ID): its journal lines summed by entry, wallet, asset and purpose, each with the total balance of that wallet and asset after it'
