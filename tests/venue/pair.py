@@ -21,6 +21,7 @@ quote = "USDT"
 tick = "0.1"
 lot = "0.0001"
 coin = "VEN"
+max_basis = "0"
 
 [desk]
 url = "{url}"

@@ -67,12 +67,14 @@ def sendings(proxy, order):
     return [body for body in proxy.orders if cloid_of(order).encode() in body]
 
 
-def test_a_routed_order_fills_at_the_venues_prices(desk, proxy, user, check):
+def test_a_routed_order_fills_at_the_venues_prices(desk, venue, proxy, user, check):
     check(order := desk.route(user))
     assert [(f.price_ticks, f.lots) for f in desk.fills_of(order)] == [
         (500_010, 1000),
         (500_020, 2000),
     ]
+    [held] = venue.ask("clearinghouseState", "trading")["assetPositions"]
+    assert held["position"]["leverage"] == {"type": "cross", "value": 10}
     sent = json.loads(sendings(proxy, order)[0])
     assert (sent["nonce"], sent["expiresAfter"]) == (order.nonce_ms, order.expires_ms)
 
@@ -155,7 +157,7 @@ def test_fills_while_the_socket_is_down_are_fetched_and_booked_once(
 
     [unasked] = eventually(lambda: [f for f in desk.notes(VenueFill) if not f.venue_order])
     assert (unasked.house, unasked.lots, unasked.price_ticks) == (House.HEDGE, 500, 499_990)
-    [alert] = [each for each in desk.notes(Alert) if each.kind == "venue"]
+    [alert] = [each for each in desk.notes(Alert) if each.key.startswith("unasked")]
     assert f"order {stray['orderId']}, which the desk did not send" in alert.message
     eventually(lambda: venue.position("hedge") == 0)  # The desk closes what nobody needs.
 
@@ -251,6 +253,16 @@ def test_with_users_long_in_a_rising_market_the_hedge_is_long_and_halves_the_los
     assert (position - position_before, hedge - hedge_before) == (-1200, 600)
     trade("SELL")
     eventually(lambda: venue.position("hedge") == 0)
+
+
+def test_nothing_is_quoted_until_the_accounts_are_in_the_standard_mode(desk, proxy, user):
+    proxy.always["userAbstraction"] = answer_with(200, "unifiedAccount")
+    desk.running.kill("venue")
+    killed_us = now_ms() * 1000
+    eventually(lambda: any("not unifiedAccount" in alert.message for alert in desk.notes(Alert)))
+    assert desk.notes(Quote)[-1].time_us < killed_us
+    proxy.mend()
+    desk.wait_for_quote(50_000)
 
 
 def test_a_market_that_does_not_match_the_venue_is_not_quoted_and_shows(desk, user, check):
