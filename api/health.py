@@ -19,8 +19,9 @@ from api.hub.door import Door
 from api.peers import Peers
 from api.pipeline import Pipeline, Reached
 from api.reconciliation import Reconciliation
-from api.status import Findings, Status, judged, shown_processes
+from api.status import Findings, Status, judged, shown_chains, shown_processes
 from monitoring.process import PROCESS
+from monitoring.wallet import WalletWatch
 from streams.log import Log
 
 _POLL_S = 0.25
@@ -35,12 +36,14 @@ class Health:
         events: Log,
         risk: Reached,
         reconciliation: Reconciliation,
+        wallet: WalletWatch,
         peers: Peers,
     ) -> None:
         self._admin = admin
         self._service = service = admin.service
         self._door = door
         self._reconciliation = reconciliation
+        self._wallet = wallet
         self._peers = peers
         self._pipeline = Pipeline(service, events, risk, peers)
         self._alerts = AlertHealth(service.exchange)
@@ -57,7 +60,8 @@ class Health:
                 service.allowances.tokenless_calls.charge(subscriber_of(service.access, call.scope))
             except HTTPException as error:
                 return refusal_of(error)
-            return json_response(200 if service.exchange.is_ready else 503, self._public())
+            is_open = service.exchange.is_ready and not self._wallet.is_opening
+            return json_response(200 if is_open else 503, self._public())
 
         @app.get("/metrics")
         async def metrics(call: Request) -> Response:
@@ -104,6 +108,7 @@ class Health:
         for part in (traffic, self._door, self._pipeline, self._futures, self._alerts):
             yield from part.collect()
         yield from self._reconciliation.collect()
+        yield from self._wallet.collect(self._service.view.registry.custody.vaults)
         yield from desk_metrics(self._service.view)
 
     def _public(self) -> dict[str, object]:
@@ -128,4 +133,5 @@ class Health:
             stale_indexes=[symbol for symbol in indexed if symbol in stale],
             open_liquidations=len(view.registry.liquidations),
             funds=shown_funds(view),
+            chains=shown_chains(self._wallet.chains(view.registry.custody.vaults)),
         )

@@ -36,6 +36,7 @@ from api.sandbox.sockets import FaultySockets, OpenSession
 from api.service import Service
 from api.sharing import hear_of_workers, share_limits
 from api.sql import sql_endpoints
+from monitoring.wallet import WalletReport, WalletWatch
 from sinks.history import History
 from streams.log import Log
 
@@ -52,6 +53,7 @@ async def serve_gateway(
     sandbox_index: SandboxIndex | None,
     risk: Reached,
     reconciliation: Reconciliation,
+    wallet: WalletWatch,
     history: History,
     events: Log,
     reports: Log,
@@ -76,7 +78,7 @@ async def serve_gateway(
     binance = Sockets(service)
     door = Door(service.access, lambda: exchange.is_ready, exchange.when_current)
     operators = Admin(service, master_key, sandbox=False)
-    health = Health(operators, door, events, risk, reconciliation, Peers(peers))
+    health = Health(operators, door, events, risk, reconciliation, wallet, Peers(peers))
     liabilities = Liabilities(service.view, tree_builder)
     admin, calls = _bare_app(), endpoints(service, liabilities.calls())
     admin.include_router(liabilities.admin_calls())
@@ -110,6 +112,7 @@ async def serve_gateway(
         jobs = [tasks.create_task(each.run()) for each in runners]
         if isinstance(exchange, Bulletins):
             hear_of_workers(exchange, risk, reconciliation)
+            exchange.subscribe(WalletReport, wallet.hear)
             jobs.append(tasks.create_task(share_limits(exchange, service.access)))
         await _Server(config, stop).serve([listener])
         for job in jobs:

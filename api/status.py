@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from typing import Literal
 
+from msgspec.structs import asdict
 from pydantic import BaseModel
 
 from api.admin.futures import ShownFund
 from api.peers import Peers
 from api.pipeline import ShownStage
+from monitoring.wallet import ChainHealth
 
 
 class ShownProcess(BaseModel):
@@ -15,6 +17,13 @@ class ShownProcess(BaseModel):
     role: str | None  # Null until it has answered.
     state: Literal["active", "standby", "unready", "silent"]
     batch: int
+
+
+class ShownChain(BaseModel):
+    name: str
+    problem: str
+    head_height: int
+    lag_blocks: int
 
 
 class Findings(BaseModel):
@@ -27,6 +36,7 @@ class Findings(BaseModel):
     stale_indexes: list[str]  # A market that has never had an index has yet to open.
     open_liquidations: int
     funds: list[ShownFund]
+    chains: list[ShownChain]
 
 
 class Status(Findings):
@@ -56,6 +66,10 @@ def shown_processes(peers: Peers) -> list[ShownProcess]:
     ]
 
 
+def shown_chains(chains: dict[str, ChainHealth]) -> list[ShownChain]:
+    return [ShownChain(name=name, **asdict(health)) for name, health in chains.items()]
+
+
 def _problems(findings: Findings, why_down: str) -> Iterator[str]:
     for stage in findings.stages:
         if stage.state == "down":
@@ -71,6 +85,9 @@ def _problems(findings: Findings, why_down: str) -> Iterator[str]:
         yield "withdrawals are paused"
     for symbol in findings.stale_indexes:
         yield f"the index of {symbol} is stale"
+    for chain in findings.chains:
+        if chain.problem:
+            yield f"chain {chain.name}: {chain.problem}"
     for fund in findings.funds:
         if float(fund.bad_debt):
             yield f"there is bad debt of {fund.bad_debt} {fund.asset}"

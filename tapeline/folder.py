@@ -91,6 +91,10 @@ class DataFolder:
         return self.root / "cache" / "venue"
 
     @property
+    def wallet_checkpoint(self) -> Path:
+        return self.root / "cache" / "wallet"
+
+    @property
     def venue_file(self) -> Path:
         return self.root / "venue.json"
 

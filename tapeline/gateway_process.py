@@ -16,6 +16,7 @@ from api.reconciliation import Reconciliation
 from api.sandbox.index import SandboxIndex
 from api.server import DRAIN_S, serve_gateway
 from flows.link.remote import RemoteExchange
+from monitoring.wallet import WalletWatch
 from sinks.history import History
 from tapeline.demo.mover import Mover
 from tapeline.demo.show import Show
@@ -46,13 +47,16 @@ async def _run_with_sequencer(plan: Plan) -> None:
     async def open_up() -> None:
         await exchange.list_markets(show.markets)
         await workers.wait_for_risk()
+        logged = exchange.view.registry.custody.vaults
+        if plan.sandbox and plan.config.chains.keys() - logged.keys():
+            exchange.open()  # To the wallet worker, which has chains to list.
+            await workers.wallet.wait_for_opening(plan.config.chains)
         await show.run(announce)
         await asyncio.Event().wait()  # Returning would end the gateway.
 
     jobs, stop = exchange.jobs(plan.folder.link_address), _stop_event(exchange.sequencer.close)
-    api = _api(
-        plan, exchange, history, show.mover, index, workers.risk, workers.reconciliation, stop
-    )
+    heard = workers.risk, workers.reconciliation, workers.wallet
+    api = _api(plan, exchange, history, show.mover, index, *heard, stop)
     await until_one_ends(api, open_up(), *jobs)
 
 
@@ -67,7 +71,8 @@ async def _run_linked(plan: Plan) -> None:
         index = SandboxIndex(exchange, plan.config.fed_symbols, is_kept_elsewhere=True)
         mover = Mover(exchange, index)
     history, stop = History(folder.clickhouse), _stop_event(exchange.close)
-    api = _api(plan, exchange, history, mover, index, Reached(), Reconciliation(), stop)
+    heard = Reached(), Reconciliation(), WalletWatch()
+    api = _api(plan, exchange, history, mover, index, *heard, stop)
     await until_one_ends(api, exchange.run())
 
 
@@ -90,6 +95,7 @@ def _api(
     index: SandboxIndex | None,
     risk: Reached,
     reconciliation: Reconciliation,
+    wallet: WalletWatch,
     stop: asyncio.Event,
 ) -> Job:
     folder = plan.folder
@@ -101,6 +107,7 @@ def _api(
         sandbox_index=index,
         risk=risk,
         reconciliation=reconciliation,
+        wallet=wallet,
         history=history,
         events=folder.events,
         reports=folder.market_data,

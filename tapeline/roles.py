@@ -75,6 +75,12 @@ def _venue(plan: Plan) -> None:
     run_venue(plan)
 
 
+def _wallet(plan: Plan) -> None:
+    from tapeline.wallet_process import run_wallet
+
+    run_wallet(plan)
+
+
 def _market_data(plan: Plan) -> None:
     from flows.market_data import clear_if_damaged, run_market_data
 
@@ -129,6 +135,7 @@ class Role(NamedTuple):
 ROLES = {
     "reconciler": Role(_reconciler, has_master_key=True),
     "venue": Role(_venue, has_master_key=True, is_served=lambda plan: bool(plan.config.desk)),
+    "wallet": Role(_wallet, has_master_key=True, is_served=lambda plan: bool(plan.config.chains)),
     "gateway": Role(_gateway, has_master_key=True, is_vital=True),
     "sequencer": Role(_sequencer, has_master_key=True, is_served=lambda plan: False),
     "core": Role(_core, is_vital=True),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from tapeline.chains import check_chains
 from tapeline.folder import DataFolder
 from tapeline.identity import (
     FOLDER_FORMAT,
@@ -36,6 +37,7 @@ def serve(
     supervisor = Supervisor()
     check_venue(config.desk, sandbox=sandbox)
     check_identity(folder, sandbox=sandbox)
+    check_chains(config, sandbox=sandbox)
     services = _services_of(folder, services)
     # The supervisor keeps the port, so connections wait while a gateway is started again.
     with lock_folder(folder) as lock, listen(host, port) as listener:

@@ -14,6 +14,7 @@ from engine.admission.request import Request, operate
 from flows.findings import Findings
 from flows.link.server import LinkServer
 from flows.live import LiveExchange
+from monitoring.wallet import WalletReport, WalletWatch
 from schemas.amounts import parse_units
 from schemas.codes import Reason
 from schemas.notes import Alert, SetMark
@@ -29,6 +30,7 @@ class Workers:
     def __init__(self, exchange: LiveExchange, master_key: bytes) -> None:
         self.risk = Reached()
         self.reconciliation = Reconciliation()
+        self.wallet = WalletWatch()
         self._exchange = exchange
         self._link = LinkServer(exchange, master_key)
         self._is_risk_heard = asyncio.Event()
@@ -38,6 +40,7 @@ class Workers:
         async with asyncio.TaskGroup() as tasks:
             for relay in (self._relay_findings, self._relay_prices, self._relay_reconciliation):
                 tasks.create_task(relay())
+            tasks.create_task(self._relay_wallet())
             tasks.create_task(self._link.run(listener))
 
     async def wait_for_risk(self) -> None:
@@ -84,6 +87,11 @@ class Workers:
                 ticks = (parse_units(index.price, PRICE_SCALE) + step // 2) // step
                 mark = SetMark(market.id, ticks, operator="index:feed")
                 await self._exchange.execute(operate(mark))
+
+    async def _relay_wallet(self) -> None:
+        async for report in self._link.receive(WalletReport):
+            self.wallet.hear(report)
+            self._link.publish(report)
 
     async def _relay_reconciliation(self) -> None:
         """An alert that is lost here is sent again, as its difference is found by every run."""

@@ -6,13 +6,14 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from connectors.chains.chain import NodeLimits
 from schemas.amounts import MILLION, parse_units
 
 Amount = Annotated[int, Meta(ge=0)] | Annotated[str, Meta(pattern=r"^\d{1,18}(\.\d{1,18})?\Z")]
 # With no user, password, path or query, which may hold a secret.
 _PLAIN_URL = r"^(https?://[^\s/@?#]+/?)?\Z"
+_LIMITS = NodeLimits()
 _OWN_DECIMALS = {"evm": 18, "utxo": 8}
-_MAX_FEE_RATES = {"evm": 200 * 10**9, "utxo": 200}
 
 
 class TokenSettings(Struct, frozen=True, forbid_unknown_fields=True):
@@ -54,7 +55,11 @@ class ChainSettings(Struct, frozen=True, forbid_unknown_fields=True):
     cold: str = ""  # Only a sandbox may leave it out.
     confirmations: Annotated[int, Meta(ge=1, le=500)] = 12
     new_address_wait_s: Annotated[int, Meta(ge=0, le=365 * 86_400)] = 86_400
+    min_fee_rate: Annotated[int, Meta(ge=1)] = _LIMITS.min_fee_rate
     max_fee_rate: Annotated[int, Meta(ge=1)] | None = None
+    max_gas: Annotated[int, Meta(ge=21_000)] = _LIMITS.max_gas
+    data_fee_atoms: Annotated[int, Meta(ge=0)] = _LIMITS.data_fee_atoms
+    use_traces: bool = _LIMITS.use_traces
     stuck_blocks: Annotated[int, Meta(ge=1, le=1000)] = 6
     poll_ms: Annotated[int, Meta(ge=10, le=60_000)] = 2_000
     timeout_ms: Annotated[int, Meta(ge=100, le=120_000)] = 10_000
@@ -68,9 +73,15 @@ class ChainSettings(Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError("a utxo chain has only its own coin")
 
     @property
-    def fee_ceiling_atoms(self) -> int:
-        """For each unit of gas, or each virtual byte."""
-        return self.max_fee_rate or _MAX_FEE_RATES[self.kind]
+    def node_limits(self) -> NodeLimits:
+        return NodeLimits(
+            timeout_s=self.timeout_ms / 1000,
+            min_fee_rate=self.min_fee_rate,
+            max_fee_rate=self.max_fee_rate,
+            max_gas=self.max_gas,
+            data_fee_atoms=self.data_fee_atoms,
+            use_traces=self.use_traces,
+        )
 
     def decimals_of(self, asset: str) -> int:
         decimals = self.tokens[asset].decimals

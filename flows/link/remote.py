@@ -22,6 +22,7 @@ from flows.link.messages import (
     Bulletin,
     Checkpoint,
     Message,
+    Report,
     Status,
 )
 from flows.link.pending import Barrier, Requests, refuse
@@ -112,6 +113,11 @@ class RemoteExchange(Follower):
         """Tell the other gateways, if they can be reached."""
         if self._route is not None:
             self._route.pipe.post(Bulletin(type(news).__name__, msgpack.encode(news)))
+
+    def report(self, news: object) -> None:
+        """Tell the sequencer, if it can be reached."""
+        if self._route is not None:
+            self._route.pipe.post(Report(type(news).__name__, msgpack.encode(news)))
 
     def subscribe(self, kind: type[News], on_news: Callable[[News], None]) -> None:
         """Be told of what the sequencer or another gateway publishes."""

@@ -56,6 +56,9 @@ def _print(answer: dict[str, Any]) -> None:
                 each["address"], each["role"] or "-", state(each), f"{each['batch']:,}"
             )
         console.print(processes, "")
+    for chain in answer["chains"]:
+        head, lag_blocks = chain["head_height"], chain["lag_blocks"]
+        console.print(f"Chain {chain['name']}: at block {head:,}, with {lag_blocks:,} to scan.")
     console.print(
         f"Reconciliation: {answer['reconciliation']}.",
         f"Open alerts: {sum(answer['open_alerts'].values())}. Sockets: {answer['sockets']:,}.",

@@ -15,6 +15,7 @@ from api.rate_limits import TierLimits
 from api.reconciliation import Reconciliation
 from api.server import serve_gateway
 from flows.link.remote import RemoteExchange
+from monitoring.wallet import WalletWatch
 from sinks.history import History
 from tapeline.folder import DataFolder
 from tapeline.identity import read_master_key
@@ -97,6 +98,7 @@ async def _serve(root, checkpoint, descriptor, lag_s):
             sandbox_index=None,
             risk=Reached(),
             reconciliation=Reconciliation(),
+            wallet=WalletWatch(),
             history=History(folder.clickhouse),
             events=folder.events,
             reports=folder.market_data,

@@ -1,0 +1,56 @@
+"""How the wallet worker is doing on each chain, as it tells the gateways."""
+
+import asyncio
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from msgspec import Struct
+from prometheus_client.core import GaugeMetricFamily, Metric
+
+REPORT_S = 0.25
+_SILENT_S = 15
+
+
+class ChainHealth(Struct, frozen=True):
+    problem: str
+    head_height: int = 0
+    lag_blocks: int = 0  # Confirmed, and not yet scanned.
+
+
+class WalletReport(Struct, frozen=True):
+    chains: dict[str, ChainHealth]
+
+
+class WalletWatch:
+    def __init__(self) -> None:
+        self.is_opening = False
+        self._chains: dict[str, ChainHealth] = {}
+        self._heard_s = time.monotonic()
+
+    def hear(self, report: WalletReport) -> None:
+        self._chains, self._heard_s = report.chains, time.monotonic()
+
+    def chains(self, logged: Iterable[str]) -> dict[str, ChainHealth]:
+        silent = dict.fromkeys([*logged, *self._chains], ChainHealth("no wallet worker is heard"))
+        return silent | (self._chains if time.monotonic() - self._heard_s < _SILENT_S else {})
+
+    async def wait_for_opening(self, names: Iterable[str]) -> None:
+        """So that a new sandbox's first call can be for an address. It opens even if they fail."""
+        self.is_opening = True
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_SILENT_S):
+                while any(each.problem for each in self.chains(names).values()):
+                    await asyncio.sleep(REPORT_S / 4)
+        self.is_opening = False
+
+    def collect(self, logged: Iterable[str]) -> Iterator[Metric]:
+        name, labels = "tapeline_wallet", ["chain"]
+        ready = GaugeMetricFamily(f"{name}_ready", "1 while nothing holds it up", labels=labels)
+        head = GaugeMetricFamily(f"{name}_head_height", "The node's last block", labels=labels)
+        lag = GaugeMetricFamily(f"{name}_lag_blocks", "Confirmed, and not scanned", labels=labels)
+        for chain, health in self.chains(logged).items():
+            ready.add_metric([chain], not health.problem)
+            head.add_metric([chain], health.head_height)
+            lag.add_metric([chain], health.lag_blocks)
+        yield from (ready, head, lag)
