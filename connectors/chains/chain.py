@@ -107,7 +107,10 @@ class Node(Protocol):
         """None above the head."""
 
     def scan(self, vault: Vault, first_height: int, last_height: int) -> Blocks:
-        """Its cost follows the size of the blocks, and not the number of addresses."""
+        """Its cost follows the size of the blocks, and not the number of addresses.
+
+        It starts no later than just after the vault's last scan, or it may miss what we spent.
+        """
 
     def holdings(self, vault: Vault, addresses: Sequence[str], height: int) -> list[CoinChange]:
         """What the chain itself says that these addresses had at that height."""
@@ -119,7 +122,10 @@ class Node(Protocol):
         """
 
     def replace(self, vault: Vault, stuck: Payment) -> Unsigned:
-        """The same outputs and first claim, at a higher fee. Raises `CannotPay` at the ceiling."""
+        """The same outputs and first claim, at a higher fee. Raises `CannotPay` at the ceiling.
+
+        `stuck` is the latest attempt. A move between our wallets may shrink by the extra fee.
+        """
 
     def is_mined(self, payment: Payment) -> bool:
         """Whether it or a rival is in a block, however shallow."""

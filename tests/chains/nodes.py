@@ -185,6 +185,7 @@ class Litecoind(_Daemon):
         alone = "-listen=0 -connect=0 -dnsseed=0 -discover=0 -upnp=0 -networkactive=0"
         rpc = f"-rpcbind=127.0.0.1 -rpcallowip=127.0.0.1 -rpcport={self.port} -rpcuser=tapeline"
         rules = "-regtest -vbparams=mweb:-2:0 -fallbackfee=0.0002 -keypool=5 -dbcache=4 -par=1"
+        rules += " -mempoolreplacement=1"  # Unlike Bitcoin Core, it must be asked.
         flags = f"{alone} {rpc} {rules} -rpcpassword={self.password}".split()
         return [program("litecoind"), f"-datadir={folder}", *flags]
 
