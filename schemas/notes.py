@@ -173,6 +173,9 @@ class PublishLiabilities(Operation, frozen=True):
     root: str
     totals: dict[str, str]  # By asset name, as the decimal text that the root covers.
     debts: dict[str, str]
+    # The other side of the sheet, by asset and by chain. The root does not cover these.
+    assets: dict[str, dict[str, str]] = {}
+    chains: dict[str, dict[str, str]] = {}
 
 
 class SetMark(Operation, frozen=True):

@@ -17,6 +17,7 @@ from sinks import frames
 from sinks.columns import Rows, view
 from sinks.export_book import Books
 from sinks.export_files import TableFiles
+from sinks.export_notes import NOTED_TABLES, NotedTables
 from sinks.export_selection import Selection
 from sinks.export_state import Klines, LastBalances, OpenOrders
 from sinks.perpetual_frames import PerpetualNotes, insurance
@@ -24,7 +25,7 @@ from sinks.perpetual_frames import PerpetualNotes, insurance
 TABLES = ("trades", "orders", "journal", "balances", "klines")
 PERPETUAL_TABLES = ("positions", "funding", "liquidations", "insurance")  # Only if they have rows.
 BOOK_TABLES = ("book", "open_orders")
-ALL_TABLES = TABLES + PERPETUAL_TABLES + BOOK_TABLES
+ALL_TABLES = TABLES + PERPETUAL_TABLES + NOTED_TABLES + BOOK_TABLES
 STRETCH_BYTES = 32 << 20  # Events are gathered to this size, as polars charges for each call.
 
 
@@ -79,6 +80,7 @@ class Export:
         self._klines = Klines()
         self._conditions: dict[int, Conditions] = {}  # Of orders that have not been written.
         self._perpetuals = PerpetualNotes(self.catalog, scale, {})
+        self._noted = NotedTables(self.catalog, scale)
         self._positions: list[pl.DataFrame] = []
 
     def add(self, events: EventBatch) -> None:
@@ -90,6 +92,7 @@ class Export:
                 self._conditions[sequence] = note
             elif self._files:
                 self._perpetuals.add(sequence, events.time_us, note)
+                self._noted.add(sequence, events.time_us, note)
         self.totals.commands, self.totals.digest = events.last_sequence, events.digest
         self._stretch.append(events)
         tables = events.notes, events.orders, events.journal, events.balances, events.positions
@@ -111,6 +114,8 @@ class Export:
         self._write("balances", balances.sort("account", "wallet", "symbol", "asset"))
         for positions in self._positions:
             self._write("positions", positions.sort("account", "symbol"))
+        for table, frame in self._noted.finish():
+            self._write(table, frame)
         return self.totals
 
     def _flush(self, now_us: int | None) -> None:
@@ -136,6 +141,8 @@ class Export:
                     frames.trade_outcomes(trades, self.catalog, self._scale)
                 )
                 self._add_perpetuals(b"".join(batch.positions for batch in stretch), trades, lines)
+                for table, frame in self._noted.take(trade_frame):
+                    self._write(table, frame)
             self._write("trades", trade_frame)
             in_book = trade_frame.filter(trades["flags"] & Flag.DELEVERAGE == 0)
             self._write("klines", self._klines.follow(in_book, now_us))

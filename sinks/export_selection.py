@@ -41,9 +41,12 @@ class Selection:
     def rows_of(self, table: str, frame: pl.DataFrame, catalog: Catalog) -> pl.DataFrame:
         if self.symbols:
             markets = self.markets(catalog)
-            is_wanted = _names_any(frame, "symbol", [spec.symbol for spec in markets])
+            assets = [asset.name for spec in markets for asset in (spec.base, spec.quote)]
+            if table in ("deposits", "withdrawals"):
+                is_wanted = _names_any(frame, "asset", assets)
+            else:
+                is_wanted = _names_any(frame, "symbol", [spec.symbol for spec in markets])
             if table == "balances":  # Only an isolated wallet has a symbol.
-                assets = [asset.name for spec in markets for asset in (spec.base, spec.quote)]
                 is_wanted = is_wanted.fill_null(_names_any(frame, "asset", assets))
             frame = frame.filter(is_wanted)
         if self.accounts and any(name.endswith("account") for name in frame.columns):

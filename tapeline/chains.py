@@ -1,12 +1,13 @@
-"""What the command line checks of the chains before anything starts."""
+"""What the command line checks of the chains before anything starts, and keeps for audits."""
 
-from msgspec import ValidationError, convert, to_builtins
+from msgspec import DecodeError, ValidationError, convert, json, to_builtins
 from msgspec.structs import replace
 
 from connectors.chains.chain import Node, NodeUnavailable
 from connectors.chains.factory import node_of
 from connectors.chains.settings import ChainSettings, sandbox_evm
 from tapeline.errors import UserError
+from tapeline.folder import DataFolder
 from tapeline.plan import Config
 
 
@@ -46,3 +47,21 @@ def check_chains(config: Config, *, sandbox: bool) -> None:
                 pass
             except Halt as refusal:
                 raise UserError(f"{name}: {refusal}") from None
+
+
+def remember_chains(folder: DataFolder, chains: dict[str, ChainSettings]) -> None:
+    """So that an audit can ask the nodes. A URL with a secret stays in its own file."""
+    if chains:
+        draft = folder.chains_file.with_suffix(".draft")
+        draft.touch(0o600)
+        draft.write_bytes(json.encode(chains))
+        draft.replace(folder.chains_file)
+
+
+def recall_chains(folder: DataFolder) -> dict[str, ChainSettings]:
+    try:
+        return json.decode(folder.chains_file.read_bytes(), type=dict[str, ChainSettings])
+    except FileNotFoundError:
+        return {}
+    except DecodeError as error:
+        raise UserError(f"{folder.chains_file} cannot be read: {error}") from None

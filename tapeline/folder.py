@@ -99,6 +99,10 @@ class DataFolder:
         return self.root / "venue.json"
 
     @property
+    def chains_file(self) -> Path:
+        return self.root / "chains.json"
+
+    @property
     def reconciler_bookmark(self) -> Path:
         return self.root / "cache" / "reconciler"
 

@@ -14,6 +14,7 @@ from streams.commands import read_batches
 from tapeline.errors import UserError
 from tapeline.folder import DataFolder
 from tapeline.identity import check_logs, read_master_key
+from tapeline.solvency.publishing import with_solvency, without_nodes
 
 
 def check_roots(folder: DataFolder, root: str | None) -> None:
@@ -32,7 +33,8 @@ def check_roots(folder: DataFolder, root: str | None) -> None:
     def on_events(events: EventBatch) -> None:
         view.apply(events)
         for note in by_batch.get(view.number, ()):
-            made, logged = asdict(build_tree(view, master_key).note), asdict(note)
+            made = asdict(with_solvency(build_tree(view, master_key).note, view, None))
+            logged = asdict(without_nodes(note))
             wrong = [name for name in made if name != "operator" and made[name] != logged[name]]
             verdict = f"DIFFERS from the replay in: {', '.join(wrong)}" if wrong else "matches"
             print(f"Sequence {note.sequence}: {note.root} {verdict}", flush=True)

@@ -10,6 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from monitoring.port import serve_monitoring
+from tapeline.chains import remember_chains
 from tapeline.deployment import (
     Charter,
     adopt,
@@ -62,6 +63,7 @@ def run(name: str, plan: Plan, services: Services, port: int, monitor_port: int 
             lock = resources.enter_context(lock_folder(plan.folder))
             _join(name, plan, services)
             remember_venue(plan.folder, plan.config.desk)
+            remember_chains(plan.folder, plan.config.chains)
             if name == "gateway":
                 listener = listen(plan.host, port)
                 lock.publish_url(url := url_of(listener))

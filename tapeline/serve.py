@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from tapeline.chains import check_chains
+from tapeline.chains import check_chains, remember_chains
 from tapeline.folder import DataFolder
 from tapeline.identity import (
     FOLDER_FORMAT,
@@ -46,6 +46,7 @@ def serve(
         else:
             establish_identity(folder, sandbox=sandbox)
         remember_venue(folder, config.desk)
+        remember_chains(folder, config.chains)
         lock.publish_url(url := url_of(listener))
         root, links = str(folder.root.absolute()), (folder.link_address,)
         plan = Plan(root, sandbox, config, demo, listener.fileno(), links)

@@ -19,10 +19,12 @@ from flows.checkpoint import load_view
 from schemas.batches import EventBatch
 from schemas.notes import PublishLiabilities
 from streams.log import Position
+from tapeline.chains import recall_chains
 from tapeline.child import die_with
 from tapeline.errors import ONE_LINE_ERRORS, one_line
 from tapeline.folder import DataFolder
 from tapeline.identity import read_master_key
+from tapeline.solvency.publishing import with_solvency
 
 _NICENESS = 10
 
@@ -76,9 +78,12 @@ def _main(gateway_pid: int, data: str, batch: int, or_later: bool) -> None:
         gc.disable()  # A tree is a million objects, and no cycle.
         tree = build_tree(view, read_master_key(folder))
         write_tree(folder.liabilities_dir, tree)
+        gc.enable()
+        # A tree that is only being built again has been published.
+        note = with_solvency(tree.note, view, recall_chains(folder)) if or_later else tree.note
     except (*ONE_LINE_ERRORS, EventGapError, sqlite3.Error) as error:
         sys.exit(one_line(error))
-    sys.stdout.buffer.write(json.encode(tree.note))
+    sys.stdout.buffer.write(json.encode(note))
 
 
 if __name__ == "__main__":

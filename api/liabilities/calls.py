@@ -51,7 +51,7 @@ class Liabilities:
             if self._publishing.locked():
                 raise HTTPException(409, "a tree is being built: try again when it is done")
             try:
-                return published(await self._publish(operator))
+                return _record(await self._publish(operator))
             except BuildError as error:
                 raise HTTPException(503, f"the tree was not built: {error}") from None
 
@@ -70,7 +70,7 @@ class Liabilities:
         notes = self._view.registry.liabilities
         if (before := params.integer("before")) is not None:
             notes = [note for note in notes if note.sequence < before]
-        return [published(note) for note in reversed(notes[-params.limit(10, 100) :])]
+        return [_record(note) for note in reversed(notes[-params.limit(10, 100) :])]
 
     async def _proof(self, service: Service, account: int, params: Params) -> object:
         sequence = params.integer("sequence")
@@ -106,3 +106,9 @@ class Liabilities:
         directory = self._builder.directory
         for path in set(directory.glob("*")) - {tree_path(directory, n.sequence) for n in notes}:
             path.unlink()
+
+
+def _record(note: PublishLiabilities) -> dict[str, Any]:
+    """An exchange with no chain has no assets to show."""
+    solvency = {"assets": note.assets, "chains": note.chains} if note.chains else {}
+    return published(note) | solvency

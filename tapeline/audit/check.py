@@ -14,7 +14,7 @@ from schemas.note_codec import read_notes
 from schemas.notes import Note
 from schemas.specs import MarketSpec
 from sinks.columns import view
-from tapeline.audit.report import Difference
+from tapeline.audit.report import Difference, Figures
 from tapeline.folder import DataFolder
 
 _NOTE_TYPES = {"market": pl.UInt16, "house": pl.Int32}  # As in rows.
@@ -32,6 +32,7 @@ class Scope:
     last_batch: int
     # All that checks remember, which a scheduled run hands to the next. It follows state in size.
     memory: dict[str, pl.DataFrame]
+    is_scheduled: bool = False
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,8 @@ class Check:
     def __init__(self, scope: Scope) -> None:
         self.scope = scope
         self.remark = ""
+        self.notices: list[Difference] = []
+        self.figures: Figures | None = None
 
     def follow(self, stretch: Stretch) -> Iterable[Difference]:
         return ()

@@ -3,7 +3,7 @@
 from msgspec import json
 
 from tapeline.audit.head import check_head, parse_head
-from tapeline.audit.report import Report
+from tapeline.audit.report import Figures, Report
 from tapeline.audit.run import Audit, Bookmark, worst
 from tapeline.folder import DataFolder
 from tapeline.progress import progress
@@ -30,6 +30,20 @@ def print_report(report: Report, as_json: bool) -> None:
         return
     for result in report.checks:
         print(f"{result.check:<11} {result.outcome}{f' ({result.remark})' * bool(result.remark)}")
-        for difference in result.differences:
+        for difference in result.differences + result.notices:
             print(f"  {difference}")
+        if result.figures:
+            _print_figures(result.figures)
     print(f"\nReplayed to sequence {report.last_sequence}, head {report.head}")
+
+
+def _print_figures(figures: Figures) -> None:
+    for name, chain in figures.chains.items():
+        print(f"  chain {name}: node {chain['node']}, at height {chain['height'] or 'none'}")
+    for name, amounts in figures.assets.items():
+        print(f"  {name}")
+        width = max(map(len, amounts.values()))
+        for figure, amount in amounts.items():
+            print(f"    {figure.replace('_', ' '):<17} {amount:>{width}}")
+    for line in figures.in_flight:
+        print(f"  in flight: {line}")

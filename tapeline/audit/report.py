@@ -16,11 +16,21 @@ class Difference(Struct, frozen=True):
         return f"{self.place}, at sequence {self.sequence}: {self.detail}"
 
 
-class Result(Struct):
+class Figures(Struct):
+    """Of solvency, as beside a proof of liabilities."""
+
+    assets: dict[str, dict[str, str]]
+    chains: dict[str, dict[str, str]]
+    in_flight: list[str]
+
+
+class Result(Struct, omit_defaults=True):
     check: str
     outcome: Outcome
     differences: list[Difference]
     remark: str  # Why it is incomplete, or what was not yet there to be checked.
+    notices: list[Difference] = []  # For an operator to look at. They fail nothing.
+    figures: Figures | None = None
 
 
 class Report(Struct):

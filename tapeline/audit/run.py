@@ -18,6 +18,7 @@ from tapeline.audit.events import StoredEvents
 from tapeline.audit.head import head_text
 from tapeline.audit.money import Holds, Journal, Positions
 from tapeline.audit.report import Difference, Outcome, Report, Result
+from tapeline.audit.solvency import Solvency
 from tapeline.audit.tables import Tables
 from tapeline.folder import DataFolder
 from tapeline.venue import recall_venue
@@ -40,10 +41,18 @@ class Audit:
     """One run, up to `last_batch`. It changes no log, table or cache of the exchange."""
 
     def __init__(
-        self, folder: DataFolder, start: Bookmark, last_batch: int, *, is_running: bool
+        self,
+        folder: DataFolder,
+        start: Bookmark,
+        last_batch: int,
+        *,
+        is_running: bool,
+        is_scheduled: bool = False,
     ) -> None:
         memory = {name: pl.read_ipc(BytesIO(frame)) for name, frame in start.memory.items()}
-        self._scope = Scope(folder, is_running, start.position.number, last_batch, memory)
+        self._scope = Scope(
+            folder, is_running, start.position.number, last_batch, memory, is_scheduled
+        )
         self._position, self._sequence = start.position, start.sequence
         self._settlement = Settlement(start.settlement)
         self._lanes = [Lane(saved) for saved in start.lanes]
@@ -80,6 +89,7 @@ class Audit:
 
     def _checks(self) -> Iterator[Check]:
         yield from (kind(self._scope) for kind in CHECKS)
+        yield Solvency(self._scope, self._settlement.ledger, self._sequence)
         if settings := recall_venue(self._scope.folder):
             from tapeline.audit.venue import Venue  # Most exchanges need no HTTP client here.
 
@@ -159,4 +169,5 @@ class _Tally(Struct):
     def result(self) -> Result:
         differences = sorted(self.firsts.values(), key=lambda each: each.sequence)
         outcome: Outcome = "differs" if differences else "incomplete" if self.obstacle else "passed"
-        return Result(self.check.name, outcome, differences, self.obstacle or self.check.remark)
+        check, remark = self.check, self.obstacle or self.check.remark
+        return Result(check.name, outcome, differences, remark, check.notices, check.figures)

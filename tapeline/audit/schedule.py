@@ -4,6 +4,7 @@ import logging
 import os
 import time
 from collections.abc import Callable
+from functools import partial
 
 from msgspec import DecodeError, msgpack
 
@@ -38,11 +39,12 @@ def reconcile(folder: DataFolder, batch: int) -> Report:
     from tapeline.audit.run import Audit, Bookmark  # Polars waits until there is work.
 
     path = folder.reconciler_bookmark
+    scheduled = partial(Audit, is_running=True, is_scheduled=True)
     try:
         start = msgpack.decode(unseal(_BOOKMARK_VERSION, path.read_bytes()), type=Bookmark)
-        audit = Audit(folder, start, max(batch, start.position.number), is_running=True)
+        audit = scheduled(folder, start, max(batch, start.position.number))
     except (FileNotFoundError, SnapshotError, DecodeError):
-        audit = Audit(folder, Bookmark(), batch, is_running=True)
+        audit = scheduled(folder, Bookmark(), batch)
     report = audit.run()
     if report.outcome == "passed":
         path.parent.mkdir(exist_ok=True)
@@ -58,10 +60,10 @@ def _summary(report: Report) -> Reconciled:
             "reconciliation",
             f"{result.check}:{found.place}:{found.sequence}",
             _one_line(f"{result.check}: {found}"),
-            pauses_withdrawals=True,
+            pauses_withdrawals=found in result.differences,
         )
         for result in report.checks
-        for found in result.differences
+        for found in result.differences + result.notices
     ]
     for result in report.checks:
         if result.outcome == "incomplete":

@@ -21,6 +21,9 @@ def publish(data: Data = None, url: Url = None, as_json: AsJson = False) -> None
     if not as_json:
         for name in "totals", "debts":
             answer[name] = [f"{amount} {asset}" for asset, amount in answer[name].items()]
+        for name in "assets", "chains":
+            for key, figures in answer.pop(name, {}).items():
+                answer[f"{name[:-1]} {key}"] = [" ".join(pair) for pair in figures.items()]
     show(answer, as_json)
 
 

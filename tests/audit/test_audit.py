@@ -110,7 +110,7 @@ def rewrite(log, change):
 def test_a_clean_exchange_passes(clean):
     head = output_of("audit", "--data", clean.folder.root, "--head").strip()
     report = audit(clean.folder, "--against", head)
-    assert [(each["outcome"], each["remark"]) for each in report["checks"]] == [("passed", "")] * 8
+    assert [(each["outcome"], each["remark"]) for each in report["checks"]] == [("passed", "")] * 9
     assert (report["head"], report["last_sequence"]) == (head, clean.view.last_sequence)
 
 

@@ -3,13 +3,16 @@
 import asyncio
 from decimal import Decimal
 
+import polars as pl
 import pytest
 
 from schemas.codes import Stage, names
 from sinks import custody_history
 from sinks.clickhouse.cookbook import recipes
+from sinks.export_selection import Selection
 from sinks.history import History
 from tapeline.audit import run
+from tapeline.replay import Inquiry, replay
 from tests.audit.custody import COIN, GAS, WEI
 from tests.audit.processes import select
 from tests.audit.test_history import fetch
@@ -121,6 +124,21 @@ def test_history_of_withdrawals(custody):
         ({"account": 2}, []),
     ]:
         assert ask(custody, custody_history.withdrawals, **terms) == wanted
+
+
+def test_replay_exports_deposits_and_withdrawals(custody, tmp_path):
+    replay(str(custody.folder.root), tmp_path, "parquet", 1, True)
+    for table, columns in [
+        ("deposits", ["sequence", "account", "hash", "asset", "amount", "status"]),
+        ("withdrawals", ["withdrawal_id", "client_id", "amount", "fee", "stage", "remark"]),
+        ("balances", ["account", "wallet", "asset", "available", "held"]),
+    ]:
+        rows = pl.read_parquet(tmp_path / f"{table}.parquet").select(columns).rows()
+        assert_rows(custody, f"SELECT {', '.join(columns)} FROM {table}", rows)
+    inquiry = Inquiry(selection=Selection(["ETHUSD"], ["1"]))
+    replay(str(custody.folder.root), tmp_path, "csv", 1, True, inquiry)
+    assert len(pl.read_csv(tmp_path / "deposits.csv", infer_schema=False)) == 2
+    assert ",'=no," in (tmp_path / "withdrawals.csv").read_text()
 
 
 @pytest.mark.parametrize("check", ["journal", "holds", "clickhouse"])

@@ -143,6 +143,8 @@ def test_replay_exports_customers_orders_and_the_houses_prices(desk, tmp_path):
     for table, columns in [
         ("orders", ["order_id", "status", "filled_quantity"]),
         ("positions", ["account", "quantity", "routed_quantity"]),
+        ("deals", ["sequence", "account", "side", "route", "reason", "spread", "fee"]),
+        ("venue_fills", ["fill_id", "venue_account", "price", "quantity", "fee"]),
     ]:
         rows = pl.read_parquet(tmp_path / f"{table}.parquet").select(columns).rows()
         assert_rows(desk, f"SELECT {', '.join(columns)} FROM {table}", rows)
