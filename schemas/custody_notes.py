@@ -201,7 +201,7 @@ class Booking(Note, frozen=True):
     credits: tuple[Credit, ...]
     fee_asset: int
     fee_units: int
-    # What it ended, as each was before.
+    # The payments that it ended, and the withdrawals that have none left, as each was before.
     payments: tuple[Payment, ...] = ()
     withdrawals: tuple[Withdrawal, ...] = ()
     is_reversal: bool = False
@@ -230,6 +230,8 @@ class SavedCustody(Note, frozen=True):
     used_units: tuple[tuple[int, int, int, int], ...]
     debts_units: tuple[tuple[int, int, int], ...]
     totp_steps: dict[int, int]
+    issued_units: dict[int, int]
+    frozen: tuple[int, ...]
 
 
 CustodyNote = (

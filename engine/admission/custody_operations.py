@@ -77,6 +77,8 @@ class CustodyOperations:
         elif isinstance(note, AssignAddress):
             if note.account not in self._registry.accounts:
                 return Reason.UNKNOWN_ACCOUNT
+            if note.address == "" or not is_text(note.address):
+                return Reason.BAD_ADDRESS
             if note.account in vault.addresses or vault.wallet_of(note.address):
                 return Reason.ALREADY_EXISTS
         self._outbox.enact(request, note)
@@ -85,6 +87,8 @@ class CustodyOperations:
     def _objection_to_setting(self, note: ConfigureChain | BlockAddress | SetTotp) -> int:
         registry = self._registry
         if isinstance(note, SetTotp):
+            if not is_text(note.nonce):
+                return Reason.BAD_TERMS
             return Reason.NONE if note.account in registry.accounts else Reason.UNKNOWN_ACCOUNT
         if isinstance(note, BlockAddress):
             return Reason.NONE if is_text(note.address + note.reason) else Reason.BAD_TERMS

@@ -10,7 +10,8 @@ from engine.admission.outbox import Outbox
 from engine.admission.registry import Registry
 from engine.admission.request import Request, operate
 from engine.admission.withdrawing import Withdrawing
-from engine.custody.booking import booking_of, objection_to_scan, spends_ours
+from engine.custody.booking import booking_of, objection_to_scan, paid_by, spends_ours
+from engine.custody.state import FREEZER
 from engine.custody.vault import Vault
 from schemas.codes import Reason, Stage
 from schemas.custody_notes import Booking, CollectDebt, RewindChain, ScanChain
@@ -36,7 +37,7 @@ class Scanning:
 
     def scan(self, request: Request, scan: ScanChain) -> int:
         vault, catalog = self._custody.vaults[scan.chain], self._registry.catalog
-        if objection := objection_to_scan(scan, vault, catalog):
+        if objection := objection_to_scan(scan, vault, self._custody, catalog):
             return objection
         for transaction in scan.transactions:
             booking = booking_of(transaction, vault, self._custody, catalog)
@@ -44,6 +45,8 @@ class Scanning:
             self._conclude(booking)
         self._outbox.enact(request, replace(scan, transactions=()))
         self._collect_debts()
+        for account in [a for a in self._custody.frozen if not self._custody.is_in_debt(a)]:
+            self._freeze(account, False)
         return Reason.NONE
 
     def rewind(self, request: Request, rewind: RewindChain) -> int:
@@ -57,8 +60,7 @@ class Scanning:
         self._collect_debts()
         for account in sorted({account for account, _ in self._custody.debts_units}):
             if not self._registry.accounts[account].frozen:
-                freeze = ConfigureAccount(account, frozen=True, operator="custody")
-                self._operations.carry_out(operate(freeze))
+                self._freeze(account, True)
                 message = "a reversed deposit left the account in debt, so it is frozen"
                 self._alert(f"debt:{account}:{rewind.from_hash}", message, account)
         if count:
@@ -67,16 +69,15 @@ class Scanning:
         return Reason.NONE
 
     def _conclude(self, booking: Booking) -> None:
-        transaction, saga = booking.transaction, self._withdrawing
-        is_ours = any(payment.hash == transaction.hash for payment in booking.payments)
-        if not is_ours and spends_ours(transaction):
+        transaction, saga, paid = booking.transaction, self._withdrawing, paid_by(booking)
+        if paid is None and spends_ours(transaction):
             message = f"{transaction.hash} spent from our wallets, and is not in the log"
             self._alert(f"stranger:{transaction.hash}", message, 0, pauses_withdrawals=True)
         for before in booking.withdrawals:
             withdrawal = replace(before, transaction=transaction.hash)
-            if not is_ours:
+            if paid is None or before.id not in paid:
                 # Nothing here knows whom that one paid, so people must look before a retry.
-                withdrawal = replace(before, transaction="", approvers=(), approvals_needed=2)
+                withdrawal = replace(before, approvers=(), approvals_needed=2)
                 saga.step(withdrawal, Stage.QUEUED, f"displaced by {transaction.hash}")
             elif transaction.succeeded:
                 saga.step(withdrawal, Stage.CONFIRMED)
@@ -88,13 +89,13 @@ class Scanning:
         count = 0
         while vault.bookings and vault.bookings[-1].transaction.height > height:
             booking, count = vault.bookings[-1], count + 1
-            transaction = booking.transaction
-            is_ours = any(payment.hash == transaction.hash for payment in booking.payments)
-            # One that a stranger displaced may have been refunded or signed anew since.
-            payments = booking.payments if is_ours else ()
-            self._log(replace(booking, is_reversal=True, payments=payments))
-            stage = Stage.UNPAID if transaction.succeeded else Stage.RECALLED
-            for withdrawal in booking.withdrawals if is_ours else ():
+            self._log(replace(booking, is_reversal=True))
+            paid = (paid_by(booking) or ()) if booking.transaction.succeeded else ()
+            for withdrawal in booking.withdrawals:
+                if withdrawal.id in self._custody.withdrawals.open:  # It was displaced.
+                    stage = Stage.SIGNED
+                else:
+                    stage = Stage.UNPAID if withdrawal.id in paid else Stage.RECALLED
                 self._withdrawing.step(withdrawal, stage, "its block was reorganised away")
         return count
 
@@ -105,6 +106,10 @@ class Scanning:
             request = operate(note := CollectDebt(account, asset, units))
             if units > 0 and request.try_hold(funds, units):
                 self._outbox.enact(request, note)
+
+    def _freeze(self, account: int, frozen: bool) -> None:
+        note = ConfigureAccount(account, frozen=frozen, operator=FREEZER)
+        self._operations.carry_out(operate(note))
 
     def _alert(
         self, key: str, message: str, account: int, pauses_withdrawals: bool = False

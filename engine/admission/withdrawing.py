@@ -9,7 +9,7 @@ from engine.admission.outbox import Outbox
 from engine.admission.registry import Registry
 from engine.admission.request import Request, operate
 from engine.custody.checks import is_text, objection_to_payment, objection_to_withdrawal
-from engine.custody.withdrawals import is_signed
+from engine.custody.withdrawals import is_displaced, is_signed
 from schemas.codes import Reason, Stage
 from schemas.custody_notes import (
     CancelWithdrawal,
@@ -31,6 +31,11 @@ def hold_on(registry: Registry, withdrawal: Withdrawal) -> int:
         return Reason.ACCOUNT_FROZEN
     if terms.address in registry.custody.blocked:
         return Reason.ADDRESS_BLOCKED
+    if is_displaced(withdrawal):
+        # While a reorganisation can bring its first payment back, a second could be mined too.
+        for booking in registry.custody.vaults[terms.chain].bookings:
+            if any(each.id == withdrawal.id for each in booking.withdrawals):
+                return Reason.ALREADY_SIGNED
     return Reason.IN_DEBT if registry.custody.is_in_debt(terms.account) else Reason.NONE
 
 
@@ -79,6 +84,8 @@ class Withdrawing:
         if is_signed(withdrawal):
             return Reason.ALREADY_SIGNED
         if isinstance(note, CancelWithdrawal):
+            if is_displaced(withdrawal):  # Perhaps by something that paid it.
+                return Reason.ALREADY_SIGNED
             self.step(withdrawal, Stage.REFUNDED, "cancelled by its owner", request)
         elif not is_text(note.remark):
             return Reason.BAD_TERMS

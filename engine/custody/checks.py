@@ -15,6 +15,8 @@ from schemas.markets import Catalog
 
 MAX_CHAINS: Final = 8
 MAX_OPEN_WITHDRAWALS: Final = 20  # For each account.
+MAX_OPEN_PAYMENTS: Final = 4096  # On one chain. Replacements may go beyond it.
+MAX_ATTEMPTS: Final = 64  # Of one payment.
 MAX_TEXT_LENGTH: Final = 200
 _MAX_DECIMALS: Final = 36
 
@@ -29,19 +31,24 @@ def objection_to_chain(chain: Chain, custody: Custody, catalog: Catalog) -> int:
     if not assets <= catalog.assets.keys():
         return Reason.UNKNOWN_ASSET
     contracts = {token.contract for token in chain.tokens}
+    texts = [chain.name, chain.network, chain.hot, chain.warm, chain.cold]
     is_well_formed = (
         0 < len(chain.tokens) == len(assets) == len(contracts)
         and chain.tokens[0].contract == ""
+        and is_text(chain.deposit_key)
         and len({chain.hot, chain.warm, chain.cold}) == 3
-        and chain.confirmations > 0
-        and chain.new_address_wait_us >= 0
-        and is_text(chain.name)
+        and 0 < chain.confirmations < MAX_UNITS
+        and 0 <= chain.new_address_wait_us < MAX_UNITS
+        and all(text != "" and is_text(text) for text in texts)
         and all(_is_well_formed(token) for token in chain.tokens)
     )
     if not is_well_formed:
         return Reason.BAD_TERMS
     vault = custody.vaults.get(chain.name)
     if vault is None:
+        # A development chain's coins are made up too.
+        if any(other.chain.is_public != chain.is_public for other in custody.vaults.values()):
+            return Reason.MADE_UP_MONEY
         if any(other.chain.network == chain.network for other in custody.vaults.values()):
             return Reason.ALREADY_EXISTS
         return Reason.NONE if len(custody.vaults) < MAX_CHAINS else Reason.NOT_ALLOWED
@@ -57,8 +64,10 @@ def _is_well_formed(token: Token) -> bool:
     return (
         0 <= token.decimals <= _MAX_DECIMALS
         and 0 <= token.fee_units < token.min_units < MAX_UNITS
-        and 0 <= token.review_units <= token.second_review_units
+        and 0 <= token.review_units <= token.second_review_units < 2 * MAX_UNITS
         and len(token.daily_units) > 0
+        and all(0 <= units < 2 * MAX_UNITS for units in token.daily_units)
+        and is_text(token.contract)
     )
 
 
@@ -74,7 +83,8 @@ def objection_to_withdrawal(
     if (terms.account, terms.client_id) in withdrawals.client_ids:
         return Reason.DUPLICATE_CLIENT_ID
     last_step = withdrawals.totp_steps.get(terms.account, 0)
-    if terms.account in custody.totps and terms.totp_step <= last_step:
+    is_spent = terms.account in custody.totps and terms.totp_step <= last_step
+    if is_spent or not 0 <= terms.totp_step < MAX_UNITS:
         return Reason.BAD_SECOND_FACTOR
     is_contract = any(each.contract == terms.address for each in vault.chain.tokens)
     if is_contract or not is_text(terms.address) or vault.wallet_of(terms.address):
@@ -108,12 +118,15 @@ def objection_to_payment(payment: Payment, vault: Vault, custody: Custody, now_u
         return Reason.BAD_TERMS
     if payment.hash in vault.payments:
         return Reason.ALREADY_EXISTS
-    if rivals := vault.rivals(payment.claims):
-        is_same = all((r.claims[0], r.withdrawals) == (payment.claims[0], ids) for r in rivals)
-        return Reason.NONE if is_same else Reason.NOT_ALLOWED
-    used = {claim for booking in vault.bookings for claim in booking.transaction.claims}
-    if not used.isdisjoint(payment.claims):
+    rivals = vault.rivals(payment.claims)
+    if attempts := [each for each in rivals if each.claims[0] == payment.claims[0]]:
+        return _objection_to_replacement(payment, attempts, vault)
+    if rivals:
+        return Reason.NOT_ALLOWED
+    if not vault.claimed.isdisjoint(payment.claims):
         return Reason.ALREADY_EXISTS
+    if len(vault.payments) >= MAX_OPEN_PAYMENTS:
+        return Reason.TOO_MANY_ORDERS
     for each in ids:
         withdrawal = custody.withdrawals.open.get(each)
         if withdrawal is None or withdrawal.terms.chain != payment.chain:
@@ -121,3 +134,12 @@ def objection_to_payment(payment: Payment, vault: Vault, custody: Custody, now_u
         if not is_payable(withdrawal, now_us):
             return Reason.NOT_ALLOWED
     return Reason.NONE
+
+
+def _objection_to_replacement(payment: Payment, attempts: list[Payment], vault: Vault) -> int:
+    """What it claims beyond the earlier attempts must be nobody else's."""
+    claimed = {claim for attempt in attempts for claim in attempt.claims}
+    added = tuple(claim for claim in payment.claims if claim not in claimed)
+    if vault.rivals(added) or any(each.withdrawals != payment.withdrawals for each in attempts):
+        return Reason.NOT_ALLOWED
+    return Reason.NONE if len(attempts) < MAX_ATTEMPTS else Reason.TOO_MANY_ORDERS

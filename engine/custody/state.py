@@ -19,7 +19,9 @@ from schemas.custody_notes import (
     SetTotp,
     Withdrawal,
 )
-from schemas.notes import Note
+from schemas.notes import ConfigureAccount, Note
+
+FREEZER: Final = "(custody)"  # The operator that the log names when a debt freezes an account.
 
 
 @final
@@ -30,6 +32,9 @@ class Custody:
         self.blocked: Final[dict[str, BlockAddress]] = {}  # By address.
         self.totps: Final[dict[int, SetTotp]] = {}  # By account.
         self.debts_units: Final[dict[tuple[int, int], int]] = {}  # By account and asset.
+        self.frozen: Final[dict[int, None]] = {}  # For a debt, and not by an operator since.
+        # By asset: what chains have put into the ledger's accounts and fees, and not taken out.
+        self.issued_units: Final[dict[int, int]] = {}
 
     def apply(self, note: Note) -> None:
         if isinstance(note, ConfigureChain):
@@ -60,16 +65,40 @@ class Custody:
         elif isinstance(note, Payment):
             self.vaults[note.chain].payments[note.hash] = note
         elif isinstance(note, Booking):
-            self.vaults[note.chain].book(note)
-            for credit in note.credits:
-                units = credit.amount_units if note.is_reversal else -credit.repaid_units
-                self._owe(credit.account, credit.change.asset, units)
+            self._book(note)
         elif isinstance(note, Withdrawal):
-            self.withdrawals.apply(note)
-            if note.stage == Stage.RECALLED:
-                self._owe(note.terms.account, note.terms.asset, note.terms.amount_units)
+            self._follow(note)
         elif isinstance(note, CollectDebt):
             self._owe(note.account, note.asset, -note.amount_units)
+            self._issue(note.asset, -note.amount_units)
+        elif isinstance(note, ConfigureAccount) and note.frozen is not None:
+            self.frozen.pop(note.account, None)
+            if note.frozen and note.operator == FREEZER:
+                self.frozen[note.account] = None
+
+    def _book(self, booking: Booking) -> None:
+        self.vaults[booking.chain].book(booking)
+        self._issue(booking.fee_asset, booking.fee_units * (-1 if booking.is_reversal else 1))
+        for credit in booking.credits:
+            if booking.is_reversal:
+                self._owe(credit.account, credit.change.asset, credit.amount_units)
+            else:
+                self._owe(credit.account, credit.change.asset, -credit.repaid_units)
+                self._issue(credit.change.asset, credit.amount_units - credit.repaid_units)
+
+    def _follow(self, step: Withdrawal) -> None:
+        self.withdrawals.apply(step)
+        terms = step.terms
+        if step.stage == Stage.CONFIRMED:
+            self._issue(terms.asset, step.fee_units - terms.amount_units)
+        elif step.stage == Stage.UNPAID:
+            self._issue(terms.asset, terms.amount_units - step.fee_units)
+        elif step.stage == Stage.RECALLED:
+            self._owe(terms.account, terms.asset, terms.amount_units)
+            self._issue(terms.asset, terms.amount_units)
+
+    def _issue(self, asset: int, units: int) -> None:
+        self.issued_units[asset] = self.issued_units.get(asset, 0) + units
 
     def is_in_debt(self, account: int) -> bool:
         return any(debtor == account for debtor, _ in self.debts_units)
@@ -104,6 +133,8 @@ class Custody:
             used_units=tuple((a, asset, *used) for (a, asset), used in withdrawals.used.items()),
             debts_units=tuple((a, asset, units) for (a, asset), units in self.debts_units.items()),
             totp_steps=withdrawals.totp_steps,
+            issued_units=self.issued_units,
+            frozen=tuple(self.frozen),
         )
         return [saved]
 
@@ -114,13 +145,16 @@ class Custody:
             for coin in coins:
                 self.vaults[name].add(coin, 1)
         for booking in saved.bookings:
-            self.vaults[booking.chain].bookings.append(booking)
+            self.vaults[booking.chain].keep(booking)
         for account, asset, units in saved.debts_units:
             self._owe(account, asset, units)
+        self.issued_units.update(saved.issued_units)
+        self.frozen.update(dict.fromkeys(saved.frozen))
         withdrawals = self.withdrawals
         for withdrawal in saved.withdrawals:
             withdrawals.keep(withdrawal)
-        withdrawals.client_ids.update({(a, name): at for a, name, at in saved.client_ids})
+        for account, client_id, withdrawal_id in saved.client_ids:
+            withdrawals.name(account, client_id, withdrawal_id)
         withdrawals.paid_addresses.update(dict.fromkeys(saved.paid_addresses))
         withdrawals.used.update({(a, s): (day, units) for a, s, day, units in saved.used_units})
         withdrawals.totp_steps.update(saved.totp_steps)

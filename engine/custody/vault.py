@@ -29,6 +29,8 @@ class Vault:
         self.payments: Final[dict[str, Payment]] = {}  # By hash, oldest first.
         self.scans: Final[list[ScanChain]] = []  # Those that it can be wound back to.
         self.bookings: Final[list[Booking]] = []  # Since the first of those.
+        self.booked: Final[set[str]] = set()  # Their hashes.
+        self.claimed: Final[set[str]] = set()  # Their claims.
         self.pending = SeePending(chain.name, (), 0)
 
     def token(self, asset: int) -> Token | None:
@@ -39,12 +41,13 @@ class Vault:
         if address in self.accounts:
             return Wallet.DEPOSITS
         chain = self.chain
-        return {chain.hot: Wallet.HOT, chain.warm: Wallet.WARM, chain.cold: Wallet.COLD}.get(
-            address, 0
-        )
+        wallets = {chain.hot: Wallet.HOT, chain.warm: Wallet.WARM, chain.cold: Wallet.COLD}
+        return wallets.get(address, 0)
 
     def rivals(self, claims: tuple[str, ...]) -> list[Payment]:
         """The payments that cannot be mined beside something with these claims."""
+        if not claims:
+            return []
         wanted = set(claims)
         return [each for each in self.payments.values() if not wanted.isdisjoint(each.claims)]
 
@@ -65,16 +68,30 @@ class Vault:
             else:
                 del self.payments[payment.hash]
         if booking.is_reversal:
-            self.bookings.pop()
+            self._forget(self.bookings.pop())
         else:
-            self.bookings.append(booking)
+            self.keep(booking)
+
+    def keep(self, booking: Booking) -> None:
+        self.bookings.append(booking)
+        self.booked.add(booking.transaction.hash)
+        self.claimed.update(booking.transaction.claims)
+
+    def _forget(self, booking: Booking) -> None:
+        self.booked.discard(booking.transaction.hash)
+        self.claimed.difference_update(booking.transaction.claims)
 
     def advance(self, scan: ScanChain) -> None:
         self.scans.append(scan)
         while len(self.scans) > 1 and self.scans[1].height <= scan.height - KEPT_BLOCKS:
             del self.scans[0]
-        while self.bookings and self.bookings[0].transaction.height <= self.scans[0].height:
-            del self.bookings[0]
+        count = 0
+        for booking in self.bookings:
+            if booking.transaction.height > self.scans[0].height:
+                break
+            self._forget(booking)
+            count += 1
+        del self.bookings[:count]
 
     def rewind(self, height: int) -> None:
         while self.scans[-1].height > height:
