@@ -1,4 +1,4 @@
-"""`tapeline backup` and `restore`: copies of the command log, the master key and the identity.
+"""`tapeline backup` and `restore`: copies of the command log, the keys and the identity.
 
 Any beginning of a command log is an exchange as it once stood, so a backup needs no pause: it is
 one more reader. Records are copied one by one, which checks the chain and makes the same hashes.
@@ -69,6 +69,7 @@ def back_up(folder: DataFolder, target: Path) -> tuple[Head, int]:
                 "keep it, and back up to a new folder"
             )
         write_durably(copy.master_key_file, key)
+        _copy_keystores(folder, copy)
         end = _copy(folder.commands, copy.commands, held)
         manifest.verified = Head(end.number, end.chain_hash.hex())
         _verify(copy.commands, manifest.verified, after=held)
@@ -88,6 +89,7 @@ def restore(source: Path, folder: DataFolder, services: Services = Services()) -
     _verify(backup.commands, manifest.verified)
     with lock_folder(folder):
         _check_empty(folder.root, "restore into a new folder", folder.lock_file)
+        _copy_keystores(backup, folder)
         if services == Services():
             write_durably(folder.master_key_file, key)
             end = _copy(backup.commands, folder.commands, Position())
@@ -116,6 +118,13 @@ def _restore_to_broker(
     end = _copy(backup.commands, topic_log(services, COMMANDS), Position())
     adopt(folder, services, write_charter(services, key, sandbox=sandbox))  # No role starts before.
     return end
+
+
+def _copy_keystores(source: DataFolder, target: DataFolder) -> None:
+    """Still encrypted, and with no passphrase but the one that a sandbox made for itself."""
+    for path in [*source.signer_dir.glob("*.keystore"), source.sandbox_passphrase_file]:
+        if path.exists():
+            write_secret(target.signer_dir / path.name, path.read_bytes())
 
 
 def _copy(source: Log, target: Log, after: Position) -> Position:

@@ -23,6 +23,7 @@ from tapeline.commands import (
     sandbox,
     signers,
     status,
+    wallet_keys,
 )
 from tapeline.commands.common import DEFAULT_PORT, LOOPBACK, AsJson, ConfigFile, Host, Port, Sandbox
 from tapeline.commands.services import FROM_ENVIRONMENT, with_services
@@ -38,6 +39,7 @@ app.add_typer(futures.app, name="futures")
 app.add_typer(desk.app, name="desk")
 app.add_typer(keys.key_app, name="key")
 app.add_typer(signers.app, name="signer")
+app.add_typer(wallet_keys.app, name="wallet")
 app.add_typer(keys.operator_app, name="operator")
 app.add_typer(liabilities.app, name="liabilities")
 app.command()(liabilities.verify_proof)

@@ -13,6 +13,7 @@ from api.admin.terms import DEFAULT_SCALE, Amount, Count, MarketTerms, Scale, Te
 from connectors.chains.settings import ChainSettings
 from connectors.hyperliquid.settings import VenueSettings
 from connectors.index_feed.records import IndexRule, Source
+from connectors.signer.settings import SignerSettings
 from engine.surveillance.specs import Thresholds
 from schemas.amounts import MILLION, parse_units
 from schemas.specs import PERPETUAL_SUFFIX, MarketSpec
@@ -21,6 +22,7 @@ from tapeline.plan import AUDIT_INTERVAL_S, Config
 
 MAX_CONFIG_BYTES = 1 << 20
 MAX_SOURCES = 16  # Of one index.
+_SIGNER_FILES = ("keystore", "passphrase_file", "secret_file")
 
 
 class _AssetTerms(Terms):
@@ -71,6 +73,7 @@ class _File(Terms):
     surveillance: dict[str, Any] = Field({})
     desk: dict[str, Any] | None = None
     chains: dict[Annotated[str, Field(pattern=r"^[A-Z0-9_]{1,20}$")], dict[str, Any]] = Field({})
+    signer: dict[str, Any] = Field({})
 
     def index_rules(self) -> tuple[IndexRule, ...]:
         rules = []
@@ -123,6 +126,14 @@ class _File(Terms):
             chains[name] = replace(stated, url_file=url_file)
         return chains
 
+    def signer_settings(self, directory: Path) -> SignerSettings:
+        try:
+            stated = msgspec.convert(self.signer, SignerSettings)
+        except msgspec.ValidationError as error:
+            raise ValueError(f"signer: {error}") from None
+        files = {name: getattr(stated, name) for name in _SIGNER_FILES}
+        return replace(stated, **{name: str(directory / at) for name, at in files.items() if at})
+
     def specs(self) -> list[MarketSpec]:
         scales = {name: asset.scale for name, asset in self.assets.items()}
         specs: dict[str, MarketSpec] = {}
@@ -155,6 +166,7 @@ def load_config(path: Path) -> Config:
             stated.thresholds(),
             stated.venue_settings(path.absolute().parent),
             stated.chain_settings(path.absolute().parent),
+            stated.signer_settings(path.absolute().parent),
         )
     except ValidationError as error:
         raise UserError(f"{path}: {describe(error.errors())}") from None

@@ -116,6 +116,10 @@ class DataFolder:
         return self.root / "signer"
 
     @property
+    def sandbox_passphrase_file(self) -> Path:
+        return self.signer_dir / "sandbox.passphrase"
+
+    @property
     def liabilities_dir(self) -> Path:
         return self.root / "cache" / "liabilities"
 

@@ -81,6 +81,12 @@ def _wallet(plan: Plan) -> None:
     run_wallet(plan)
 
 
+def _signer(plan: Plan) -> None:
+    from tapeline.signer_process import run_signer
+
+    run_signer(plan)
+
+
 def _market_data(plan: Plan) -> None:
     from flows.market_data import clear_if_damaged, run_market_data
 
@@ -136,6 +142,7 @@ ROLES = {
     "reconciler": Role(_reconciler, has_master_key=True),
     "venue": Role(_venue, has_master_key=True, is_served=lambda plan: bool(plan.config.desk)),
     "wallet": Role(_wallet, has_master_key=True, is_served=lambda plan: bool(plan.config.chains)),
+    "signer": Role(_signer, is_served=lambda plan: bool(plan.config.chains)),
     "gateway": Role(_gateway, has_master_key=True, is_vital=True),
     "sequencer": Role(_sequencer, has_master_key=True, is_served=lambda plan: False),
     "core": Role(_core, is_vital=True),

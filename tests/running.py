@@ -31,7 +31,7 @@ from tapeline.identity import read_master_key
 TAPELINE = (sys.executable, "-P", "-m", "tapeline")
 ENVIRONMENT = os.environ | {"PYTHONPATH": str(ROOT)}
 ROLES = ("gateway", "core", "risk", "market-data", "audit", "reconciler")
-OPTIONAL_ROLES = ("feed", "publisher", "venue", "wallet")
+OPTIONAL_ROLES = ("feed", "publisher", "signer", "venue", "wallet")
 
 
 def tapeline(*arguments, program=TAPELINE, **options):

@@ -1,0 +1,100 @@
+"""The signer's process. Its count is on disk before each answer, so SIGTERM simply ends it."""
+
+import asyncio
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from connectors.signer.keyring import Keyring
+from connectors.signer.keystore import (
+    Kind,
+    Seed,
+    guard_memory,
+    open_keystore,
+    read_passphrase,
+    seal,
+)
+from connectors.signer.local import LocalSigner
+from connectors.signer.policy import Policy
+from connectors.signer.profile import Profile
+from connectors.signer.server import serve
+from connectors.signer.settings import ChainLimits
+from connectors.signer.tally import Tally
+from connectors.signer.wire import read_secret
+from connectors.sockets import listen
+from tapeline.errors import UserError
+from tapeline.folder import DataFolder
+from tapeline.identity import write_secret
+from tapeline.plan import Config, Plan
+from tapeline.signing import secret_file, signer_address
+
+
+def run_signer(plan: Plan) -> None:
+    guard_memory()
+    signer = open_signer(plan)
+    write_secret(secret_file(plan), secrets.token_hex(32).encode())
+    secret = read_secret(secret_file(plan))
+    asyncio.run(serve(signer, listen(signer_address(plan)), secret))
+
+
+def open_signer(plan: Plan) -> LocalSigner:
+    if not plan.config.chains:
+        raise UserError("the signer needs a [chains] table in the file that --config names")
+    policies = policies_of(plan.config, sandbox=plan.sandbox)
+    with told_plainly():
+        seed = _hot_seed(plan)
+        colds = {name: chain.cold for name, chain in plan.config.chains.items()}
+        if missing := [name for name, address in colds.items() if not address]:
+            if not plan.sandbox:
+                raise UserError(f"chains.{missing[0]} needs its cold address")
+            cold = _sandbox_seed(plan.folder, "cold")
+            colds |= {name: Keyring(cold, policies[name].profile).cold for name in missing}
+        return LocalSigner(seed, policies, colds, Tally(plan.folder.signer_dir / "signed.sqlite"))
+
+
+def policies_of(config: Config, *, sandbox: bool) -> dict[str, Policy]:
+    policies = {}
+    for name, settings in config.chains.items():
+        limits = config.signer.chains.get(name, ChainLimits())
+        with told_plainly(f"signer.chains.{name}: "):
+            if not (limits.network or sandbox):
+                raise ValueError("state its network, as a chain id or a genesis hash")
+            policies[name] = Policy(profile := Profile(settings, limits.network), limits)
+            if sandbox and profile.is_public:
+                raise ValueError("a sandbox can never sign for a public network")
+    if unknown := config.signer.chains.keys() - policies.keys():
+        raise UserError(f"signer.chains.{min(unknown)} is not among the [chains]")
+    return policies
+
+
+@contextmanager
+def told_plainly(prefix: str = "") -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise UserError(f"{prefix}{error}") from None
+
+
+def _hot_seed(plan: Plan) -> Seed:
+    settings, folder = plan.config.signer, plan.folder
+    if not settings.keystore:
+        if plan.sandbox:
+            return _sandbox_seed(folder, "hot")
+        raise UserError("[signer] needs a keystore: make one with `tapeline wallet create`")
+    seed = open_keystore(path := Path(settings.keystore), Path(settings.passphrase_file))
+    if seed.is_sandbox and not plan.sandbox:
+        raise UserError(f"{path} is a sandbox's keystore, and this exchange is real")
+    if seed.kind != "hot":
+        raise UserError(f"{path} is a cold keystore, which must stay offline")
+    # Where `tapeline backup` finds it.
+    write_secret(folder.signer_dir / f"{seed.fingerprint}.keystore", path.read_bytes())
+    return seed
+
+
+def _sandbox_seed(folder: DataFolder, kind: Kind) -> Seed:
+    path, passphrase_file = folder.signer_dir / f"{kind}.keystore", folder.sandbox_passphrase_file
+    if not path.exists():
+        write_secret(passphrase_file, secrets.token_hex(32).encode())
+        write_secret(path, seal(Seed(kind, is_sandbox=True), read_passphrase(passphrase_file)))
+    return open_keystore(path, passphrase_file)
