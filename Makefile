@@ -23,7 +23,7 @@ FREQTRADE := .venv/freqtrade/installed-$(call checksum,tests/freqtrade/requireme
 install = $(BIN)/python -c 'import tomllib; p = tomllib.load(open("pyproject.toml", "rb")); \
 	print(*$(1), sep="\n")' > .venv/wanted.txt && $(PIP) -c constraints.txt -r .venv/wanted.txt
 
-.PHONY: build demo test lint suite interpreted bytecode programs soak freqtrade bench clean
+.PHONY: build demo test lint suite interpreted bytecode programs soak freqtrade bench vendor clean
 
 build: $(COMPILED)
 
@@ -68,6 +68,22 @@ freqtrade: build $(TOOLS) $(FREQTRADE)
 
 bench: build $(TOOLS)
 	$(BIN)/python -m bench
+
+# The console's libraries are committed, so only a change of api/console/package.json needs npm.
+MODULES := .venv/console/node_modules
+VENDOR := api/console/static/vendor
+vendor:
+	rm -rf .venv/console $(VENDOR) && mkdir -p .venv/console $(VENDOR)
+	cp api/console/package.json .venv/console
+	npm install --prefix .venv/console --ignore-scripts --no-audit --no-fund --no-package-lock
+	cp $(MODULES)/preact/dist/preact.mjs $(VENDOR)/preact.js
+	sed 's|from"preact"|from"./preact.js"|' $(MODULES)/preact/hooks/dist/hooks.mjs > $(VENDOR)/hooks.js
+	cp $(MODULES)/htm/dist/htm.mjs $(VENDOR)/htm.js
+	cp $(MODULES)/lightweight-charts/dist/*.standalone.production.mjs $(VENDOR)/lightweight-charts.js
+	cp $(MODULES)/@fontsource-variable/inter/files/inter-latin-wght-normal.woff2 $(VENDOR)/inter.woff2
+	for package in preact htm lightweight-charts @fontsource-variable/inter; do \
+	  cp $(MODULES)/$$package/LICENSE $(VENDOR)/$${package##*/}.LICENSE.txt || exit 1; \
+	done
 
 clean:
 	rm -rf .venv build dist *.egg-info .*_cache .hypothesis schemas/rows.py

@@ -14,6 +14,7 @@ from api.admin.app import add_admin_calls
 from api.admin.guard import Admin
 from api.binance.rest import endpoints, refuse_other_calls
 from api.binance.sockets import Sockets
+from api.console.serving import add_console_files
 from api.exchange import Bulletins, Exchange
 from api.health import Health
 from api.http import BoundedHttp, with_fast_paths
@@ -138,6 +139,7 @@ def _http_app(service: Service, health: Health, admin: FastAPI) -> ASGIApp:
     health.add_calls(app, admin)
     refuse_other_calls(app, service)
     app.mount("/admin/v1", admin)
+    add_console_files(app)
     return app
 
 

@@ -1,7 +1,5 @@
 """The `[signer]` table: where the keys are, and what they may sign. Amounts are of whole coins."""
 
-
-
 from msgspec import Struct
 
 from connectors.chains.settings import Amount

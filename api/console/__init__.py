@@ -1,0 +1,1 @@
+"""The web console: static pages, and the sign-in that gives them a key."""

@@ -1,0 +1,24 @@
+// Every page, in the order of the navigation. A page is the default export of its `file`, and gets
+// the `:parts` of its path as properties. `who` lists those who may open it: "guest", "trader",
+// "operator" (any role) or a role. The server decides what they may call.
+
+const EVERYONE = ["guest", "trader", "operator"];
+
+export const PAGES = [
+  // The markets
+  { path: "/markets", title: "Markets", who: EVERYONE, file: "./trade/markets-page.js" },
+
+  // A trader's account
+
+  // Operators
+
+  // Auditors
+
+  // Signing in
+];
+
+export function mayOpen(page, user) {
+  const standing = user ? [user.kind, ...(user.roles ?? [])] : ["guest"];
+  const isForOperators = page.who.some((who) => who !== "guest" && who !== "trader");
+  return page.who.some((who) => standing.includes(who)) || (isForOperators && standing.includes("owner"));
+}

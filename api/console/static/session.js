@@ -1,0 +1,28 @@
+// Who is signed in, and their credentials. These stay in this module's memory and are never stored.
+
+import { Store, useStore } from "./lib/store.js";
+
+/** null, `{kind: "trader", name, account}` or `{kind: "operator", name, roles}`. */
+export const user = new Store(null);
+export const useUser = () => useStore(user);
+
+let held = {};
+let renewal = null;
+
+/** `{api_key, secret}` for a trader, `{token}` for an operator. */
+export const credentials = () => held;
+
+/** Trades the sign-in cookie for fresh credentials. Calls that overlap share one request. */
+export function renew() {
+  renewal ??= trade().finally(() => (renewal = null));
+  return renewal;
+}
+
+async function trade() {
+  const response = await fetch("/console/session", { method: "POST" });
+  if (response.status >= 500) throw new Error("The exchange is not ready.");
+  const { api_key, secret, token, ...who } = response.ok ? await response.json() : {};
+  held = { api_key, secret, token };
+  const next = who.kind ? who : null;
+  if (JSON.stringify(next) !== JSON.stringify(user.value)) user.set(next);
+}

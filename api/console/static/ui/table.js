@@ -1,0 +1,23 @@
+import { html } from "../lib/preact.js";
+import { Empty } from "./states.js";
+
+/** A column is `{title, cell: (row) => content, numeric}`. Rows with controls need a `rowKey`. */
+export function Table({ label, columns, rows, rowKey = (_, place) => place, empty = "Nothing yet" }) {
+  if (!rows.length) return html`<${Empty} title=${empty} />`;
+  const classOf = (column) => (column.numeric ? "numeric" : null);
+  return html`<div class="table" tabindex="0">
+    <table aria-label=${label}>
+      <thead>
+        <tr>${columns.map((column) => html`<th scope="col" class=${classOf(column)}>${column.title}</th>`)}</tr>
+      </thead>
+      <tbody>
+        ${rows.map(
+          (row, place) =>
+            html`<tr key=${rowKey(row, place)}>
+              ${columns.map((column) => html`<td class=${classOf(column)}>${column.cell(row)}</td>`)}
+            </tr>`,
+        )}
+      </tbody>
+    </table>
+  </div>`;
+}

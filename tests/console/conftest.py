@@ -1,0 +1,105 @@
+"""One demo and one browser for all of the console's tests.
+
+`page.goto("#/markets")` opens a page. With SCREENSHOTS set to a folder, `screenshot` saves there.
+"""
+
+import os
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.console.browser import DESKTOP, PHONE, chromium
+from tests.running import Running
+
+TIMEOUT_MS = 30_000
+# Chromium logs each refused call and socket, which pages are meant to handle.
+NETWORK_NOTICES = ("Failed to load resource", "WebSocket connection to")
+
+expect.set_options(timeout=TIMEOUT_MS)
+
+
+@pytest.fixture(scope="package")
+def exchange(tmp_path_factory):
+    data = tmp_path_factory.mktemp("console") / "data"
+    with Running(data, "--past-days", 0, command=["demo"]) as demo:
+        yield demo
+
+
+@pytest.fixture(scope="package")
+def browser():
+    """Playwright holds this thread's event loop, so it must not outlive the folder's tests."""
+    with chromium() as launched:
+        yield launched
+
+
+@pytest.fixture
+def page(browser, exchange):
+    """Fails its test on a script's error, a missing file, or a request to another host."""
+    context = browser.new_context(base_url=f"{exchange.url}/console/", viewport=DESKTOP)
+    context.set_default_timeout(TIMEOUT_MS)
+    opened, faults = context.new_page(), []
+
+    def check_message(message):
+        if message.type == "error" and not message.text.startswith(NETWORK_NOTICES):
+            faults.append(message.text)
+
+    def check_host(request):
+        address = urlsplit(request.url.removeprefix("blob:"))
+        if address.scheme != "data" and address.netloc != urlsplit(exchange.url).netloc:
+            faults.append(f"asked another host: {request.url}")
+
+    def check_file(response):
+        if response.status >= 400 and response.request.resource_type != "fetch":
+            faults.append(f"{response.status} for {response.url}")
+
+    opened.on("pageerror", lambda error: faults.append(error.stack or error.message))
+    opened.on("console", check_message)
+    opened.on("request", check_host)
+    opened.on("websocket", check_host)
+    opened.on("response", check_file)
+    yield opened
+    context.close()
+    assert faults == []
+
+
+@pytest.fixture
+def screenshot(page):
+    """Checks that the page fits both widths, and saves it at each if that is asked for."""
+
+    def take(name):
+        for size in (PHONE, DESKTOP):
+            page.set_viewport_size(size)
+            page.evaluate("new Promise(r => requestAnimationFrame(() => requestAnimationFrame(r)))")
+            if folder := os.environ.get("SCREENSHOTS"):
+                page.screenshot(path=Path(folder, f"{name}-{size['width']}.png"), full_page=True)
+            assert page.evaluate("document.documentElement.scrollWidth") <= size["width"]
+
+    return take
+
+
+@pytest.fixture
+def as_trader(page, exchange):
+    """`as_trader(USDT=1000)` signs a new account in, before `page.goto`, and gives it."""
+
+    def sign_in(**funds):
+        account = exchange.account(**funds)
+        who = {"kind": "trader", "name": "trader", "account": account.account}
+        who |= {"api_key": account.api_key, "secret": account.secret}
+        page.route("**/console/session", lambda route: route.fulfill(json=who))
+        return account
+
+    return sign_in
+
+
+@pytest.fixture
+def as_operator(page, exchange):
+    """`as_operator("markets")` signs an operator of these roles in, before `page.goto`."""
+
+    def sign_in(*roles, name="olive"):
+        key = exchange.admin("POST", "/operators", {"name": name, "roles": roles})
+        who = {"kind": "operator", "name": name, "roles": roles, "token": key["token"]}
+        page.route("**/console/session", lambda route: route.fulfill(json=who))
+
+    return sign_in
