@@ -66,7 +66,7 @@ soak: build $(TOOLS)
 freqtrade: build $(TOOLS) $(FREQTRADE)
 	FREQTRADE_PYTHON=$(CURDIR)/.venv/freqtrade/bin/python $(BIN)/pytest tests/freqtrade/round_trip.py
 
-bench: build $(TOOLS)
+bench: build $(TOOLS) programs
 	$(BIN)/python -m bench
 
 # The console's libraries are committed, so only a change of api/console/package.json needs npm.

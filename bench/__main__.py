@@ -21,6 +21,7 @@ BENCHMARKS = [
     "desk",
     "broker",
     "liabilities",
+    "scan",
     "recovery",
 ]
 

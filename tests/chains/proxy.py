@@ -15,7 +15,6 @@ class Proxy(ThreadingHTTPServer):
         self.node_url = node.url
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.methods = []  # Every call so far.
-        self.before = {}  # By method: a function to run once, before the call is passed on.
         self.errors = {}  # By method: the JSON-RPC error that it always gets.
         self.edits = {}  # By method: a function from the node's result to the one given.
         self.to_drop = set()
@@ -38,7 +37,6 @@ class _Handler(BaseHTTPRequestHandler):
         proxy, call = self.server, json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         method = call["method"]
         proxy.methods.append(method)
-        proxy.before.pop(method, lambda: None)()
         if method in proxy.errors:
             status, body = (
                 200,

@@ -49,6 +49,16 @@ class Receipt(Struct, rename="camel"):
     gas_used: Quantity
     effective_gas_price: Quantity
     l1_fee: Quantity | None = None  # The OP Stack's and Scroll's. Arbitrum's is in `gas_used`.
+    operator_fee_scalar: Quantity | None = None
+    operator_fee_constant: Quantity | None = None
+    da_footprint_gas_scalar: Quantity | None = None  # Since Jovian, which rescaled the above.
+
+    @property
+    def fee_atoms(self) -> int:
+        scaled = self.gas_used * (self.operator_fee_scalar or 0)
+        operator_atoms = scaled // 10**6 if self.da_footprint_gas_scalar is None else scaled * 100
+        rollup_atoms = (self.l1_fee or 0) + operator_atoms + (self.operator_fee_constant or 0)
+        return self.gas_used * self.effective_gas_price + rollup_atoms
 
 
 class Log(Struct, rename="camel"):

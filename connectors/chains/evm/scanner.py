@@ -1,4 +1,8 @@
-"""Reads blocks for what touches a vault. The node is never told our addresses."""
+"""Reads blocks for what touches a vault. The node is never told our addresses.
+
+The chain's own coin leaves no log, so what a contract sends is seen only in traces. Without them
+it is not credited: it stays at its address, where `holdings` shows it beyond the vault's coins.
+"""
 
 import logging
 import re
@@ -68,7 +72,7 @@ class Scanner:
                 if receipt.status:
                     yield ChainTransaction(transaction.hash, height, tuple(changes))
                 continue
-            fee_atoms = receipt.gas_used * receipt.effective_gas_price + (receipt.l1_fee or 0)
+            fee_atoms = receipt.fee_atoms
             yield ChainTransaction(
                 transaction.hash,
                 height,

@@ -1,4 +1,8 @@
-"""A node of Bitcoin or Litecoin. It must not be pruned: spending a coin needs its old block."""
+"""A node of Bitcoin or Litecoin. It must not be pruned: spending a coin needs its old block.
+
+Litecoin Core takes a replacement only with `-mempoolreplacement`, so an earlier attempt may well
+be the one that is mined.
+"""
 
 from collections.abc import Sequence
 from typing import Final

@@ -5,6 +5,7 @@ be joined into one huge fee. Each input therefore comes with the whole transacti
 """
 
 from collections.abc import Callable, Sequence
+from typing import Final
 
 from coincurve import PrivateKey, PublicKey
 from embit.hashes import hash160
@@ -15,6 +16,8 @@ from embit.transaction import SIGHASH, Transaction
 from connectors.chains.chain import Effect, Output, Signed, Unsigned
 from connectors.chains.utxo.networks import coin_of, network_of
 from schemas.custody_notes import CoinChange, Token
+
+_NO_DELAY: Final = 1 << 31  # BIP 68.
 
 
 class UtxoScheme:
@@ -79,6 +82,6 @@ class UtxoScheme:
         coins = tuple(each.coin for each in proved)
         if unsigned.claims != coins or len(set(coins)) != len(coins):
             raise ValueError("it must claim its inputs, each once")
-        if transaction.locktime:
+        if transaction.locktime or any(each.sequence < _NO_DELAY for each in transaction.vin):
             raise ValueError("it is locked until a later time")
         return transaction
