@@ -177,6 +177,20 @@ services:
     environment: *linked
     volumes: ["venue:/data", "venue-keys:/keys:ro", *config, *master-key]
 
+  signer:
+    <<: *role
+    profiles: [custody]  # For when deploy/tapeline.toml has [chains]. docs/keys.md has the rest.
+    command: [run, signer]
+    volumes: ["signer:/data", "signer-keys:/keys:ro", "signer-link:/link", *config]
+    ulimits: {core: 0}
+
+  wallet:
+    <<: *role
+    profiles: [custody]
+    command: [run, wallet]
+    environment: *linked
+    volumes: ["wallet:/data", "signer-link:/link:ro", *config, *master-key]
+
   clickhouse:
     <<: *confined
     image: clickhouse/clickhouse-server:26.8.36.3
@@ -236,6 +250,9 @@ volumes:
   # These two are the exchange. All the rest can be made again.
   redpanda:
   master-key:
+  # With custody, so are these: the hot seed, and the count of what it has signed.
+  signer-keys:
+  signer:
 
   writer-password:
   auditor-password:
@@ -254,3 +271,5 @@ volumes:
   feed:
   venue:
   venue-keys:
+  signer-link:
+  wallet:

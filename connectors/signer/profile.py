@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from connectors.chains.chain import Scheme, Unsigned
+from connectors.chains.evm import DEVELOPMENT_CHAINS
 from connectors.chains.factory import scheme_for
 from connectors.chains.settings import ChainSettings
 from connectors.chains.utxo.networks import NETWORKS, network_of
 from schemas.custody_notes import Token
 
 _ANVIL = "31337"
-_DEVELOPMENT_CHAIN_IDS = (_ANVIL, "1337")
 _COIN_TYPES = {"Bitcoin": 0, "Litecoin": 2}  # SLIP-44's, where every test network is 1.
 
 
@@ -37,7 +37,7 @@ class Profile:
         self.network = network or self._development_network()
         self.scheme = scheme_for(settings.kind, self.network)
         if settings.kind == "evm":
-            self.is_public = self.network not in _DEVELOPMENT_CHAIN_IDS
+            self.is_public = int(self.network) not in DEVELOPMENT_CHAINS
             self.path = "m/44h/60h"
         else:
             self.is_public = (known := network_of(self.network)).is_public

@@ -5,25 +5,25 @@ from collections.abc import Mapping
 from pathlib import Path
 
 DAY_S = 86_400
+_SCHEMA = """
+PRAGMA synchronous = EXTRA;
+CREATE TABLE IF NOT EXISTS signed (
+    chain TEXT, budget TEXT, claim TEXT, atoms TEXT, time_s REAL,
+    PRIMARY KEY (chain, budget, claim)
+);
+"""
 
 
 class Tally:
     """Transactions with one claim exclude each other, so a claim counts as the largest of them."""
 
     def __init__(self, path: Path) -> None:
-        self._database = sqlite3.connect(path)
-        self._database.executescript(
-            """
-            PRAGMA synchronous = EXTRA;
-            CREATE TABLE IF NOT EXISTS signed (
-                chain TEXT, budget TEXT, claim TEXT, atoms TEXT, time_s REAL,
-                PRIMARY KEY (chain, budget, claim)
-            );
-            """
-        )
-
-    def close(self) -> None:
-        self._database.close()
+        """Raises `ValueError`."""
+        try:
+            self._database = sqlite3.connect(path)
+            self._database.executescript(_SCHEMA)
+        except sqlite3.DatabaseError as error:
+            raise ValueError(f"{path}, the count of what was signed: {error}") from None
 
     def by_claim(self, chain: str, budget: str, now_s: float) -> dict[str, int]:
         rows = self._database.execute(

@@ -24,3 +24,5 @@ scrape_configs:
           - core-standby:9100
           - feed:9100
           - venue:9100
+          - signer:9100
+          - wallet:9100

@@ -44,7 +44,16 @@ def test_a_secret_is_mounted_only_where_it_is_used_and_written_only_by_init():
                 assert service["user"].startswith("101:")
                 readers.setdefault(source, set()).add(re.sub("-2|-standby", "", name))
     assert readers == {
-        "master-key": {"init", "gateway", "sequencer", "risk", "reconciler", "feed", "venue"},
+        "master-key": {
+            "init",
+            "gateway",
+            "sequencer",
+            "risk",
+            "reconciler",
+            "feed",
+            "venue",
+            "wallet",
+        },
         "writer-password": {"init", "clickhouse", "audit"},
         "auditor-password": {"init", "clickhouse", "gateway", "reconciler"},
         "grafana-password": {"init", "grafana"},
@@ -90,6 +99,7 @@ def test_compose_accepts_the_files_and_reads_them_as_these_tests_do(files):
         *(f"--file={file}" for file in files),
         "--profile=feed",
         "--profile=desk",
+        "--profile=custody",
     ]
     command += ["config", "--format=json"]
     plain = {"PATH": os.environ["PATH"]}

@@ -87,19 +87,20 @@ def test_a_real_signer_on_tcp_keeps_its_count_through_a_kill(tmp_path, capsys):
             signer.sign(transfer(hot, STRANGER, ETHER, nonce=1), {})
     kept = {path.suffix for path in plan.folder.signer_dir.iterdir()}
     assert kept == {".keystore", ".sqlite", ""}
+    (plan.folder.signer_dir / "signed.sqlite").write_bytes(b"damaged" * 99)
+    with pytest.raises(UserError, match="the count of what was signed"):
+        open_signer(plan)
 
 
-def test_a_sandbox_makes_its_own_keys_and_a_backup_keeps_them(tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as silent_node:
-        url = "http://{}:{}".format(*silent_node.getsockname())
-        plan = plan_of(tmp_path, sandbox=True)
-        with Running(tmp_path / "data", "--evm", url):
-            wallets = wallets_of(signer_of(plan))
-            signer_of(plan).sign(transfer(wallets.hot, STRANGER, ETHER, chain_id=31337), {})
-            with pytest.raises(Refused, match="another chain"):
-                signer_of(plan).sign(transfer(wallets.hot, STRANGER, ETHER), {})
-            assert {path.stat().st_mode & 0o077 for path in plan.folder.signer_dir.iterdir()} == {0}
-            back_up(plan.folder, tmp_path / "backup")
+def test_a_sandbox_makes_its_own_keys_and_a_backup_keeps_them(tmp_path, anvil):
+    plan = plan_of(tmp_path, sandbox=True)
+    with Running(tmp_path / "data", "--evm", anvil.url):
+        wallets = wallets_of(signer_of(plan))
+        signer_of(plan).sign(transfer(wallets.hot, STRANGER, ETHER, chain_id=31337), {})
+        with pytest.raises(Refused, match="another chain"):
+            signer_of(plan).sign(transfer(wallets.hot, STRANGER, ETHER), {})
+        assert {path.stat().st_mode & 0o077 for path in plan.folder.signer_dir.iterdir()} == {0}
+        back_up(plan.folder, tmp_path / "backup")
     assert not (tmp_path / "backup" / "signer" / secret_file(plan).name).exists()
     restore(tmp_path / "backup", DataFolder(tmp_path / "again"))
     assert open_signer(plan_of(tmp_path, sandbox=True, data="again")).wallets("ETH") == wallets

@@ -6,6 +6,7 @@ from typing import Final
 from eth_utils.crypto import keccak
 
 from connectors.chains.chain import Blocks, CannotPay, Network, NodeLimits, Output, Unsigned
+from connectors.chains.evm import DEVELOPMENT_CHAINS
 from connectors.chains.evm.drafter import Drafter
 from connectors.chains.evm.rpc import Header, Rpc, Transaction
 from connectors.chains.evm.scanner import Scanner
@@ -14,7 +15,6 @@ from connectors.chains.rpc import Refused
 from engine.custody.vault import Vault
 from schemas.custody_notes import CoinChange, Payment, Token
 
-_DEVELOPMENT_CHAINS: Final = (1337, 31337)
 _BALANCE_OF: Final = "0x70a08231" + "00" * 12
 
 
@@ -28,7 +28,7 @@ class EvmNode:
 
     def network(self) -> Network:
         chain_id = self._rpc.number("eth_chainId")
-        return Network(str(chain_id), chain_id not in _DEVELOPMENT_CHAINS)
+        return Network(str(chain_id), chain_id not in DEVELOPMENT_CHAINS)
 
     def head_height(self) -> int:
         return self._rpc.number("eth_blockNumber")
