@@ -189,7 +189,7 @@ services:
     profiles: [custody]
     command: [run, wallet]
     environment: *linked
-    volumes: ["wallet:/data", "signer-link:/link:ro", *config, *master-key]
+    volumes: ["wallet:/data", "wallet-keys:/keys:ro", "signer-link:/link:ro", *config, *master-key]
 
   clickhouse:
     <<: *confined
@@ -273,3 +273,4 @@ volumes:
   venue-keys:
   signer-link:
   wallet:
+  wallet-keys:

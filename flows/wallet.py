@@ -41,12 +41,8 @@ class ThreadLink:
         return asyncio.run_coroutine_threadsafe(self._send(note), self._loop).result()
 
     async def _read(self, look: Callable[[Registry], Found]) -> Found:
-        answers: asyncio.Queue[bool] = asyncio.Queue()
-        while True:
-            self._exchange.when_current(answers.put_nowait)
-            if await answers.get():
-                return look(self._exchange.view.registry)
-            await asyncio.sleep(_RETRY_S)
+        await self._exchange.catch_up()
+        return look(self._exchange.view.registry)
 
     async def _send(self, note: Note) -> int:
         """Admission refuses a second copy of whatever moves money."""

@@ -19,6 +19,7 @@ from tapeline.commands import (
     liabilities,
     markets,
     recovery,
+    refills,
     roles,
     sandbox,
     signers,
@@ -48,6 +49,7 @@ app.command()(status.status)
 app.add_typer(alerts.app)
 app.command()(audit.audit)
 app.add_typer(recovery.app)
+wallet_keys.app.add_typer(refills.app)
 app.add_typer(roles.app)
 
 Data = Annotated[Path, Option(metavar="DIR", help="The exchange's data folder.")]

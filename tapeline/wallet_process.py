@@ -1,6 +1,8 @@
 """The wallet worker's process. It has nothing to save, so SIGTERM simply ends it."""
 
+import asyncio
 import gc
+import signal
 
 import uvloop
 
@@ -26,9 +28,14 @@ def run_wallet(plan: Plan) -> None:
 
 
 async def _run(plan: Plan, workers: dict[str, ChainWorker]) -> None:
-    folder = plan.folder
+    folder, stop = plan.folder, asyncio.Event()
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
+
+    async def stopped() -> None:
+        await stop.wait()
+
     exchange = await RemoteExchange.open(
         plan.sequencers, read_master_key(folder), folder.events, folder.wallet_checkpoint
     )
     gc.freeze()
-    await until_one_ends(exchange.run(), run_workers(exchange, workers))
+    await until_one_ends(exchange.run(), run_workers(exchange, workers), stopped())

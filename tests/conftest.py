@@ -17,7 +17,17 @@ settings.register_profile("tapeline", derandomize=True, deadline=None, database=
 settings.load_profile("tapeline")
 
 # These start first, so that no worker is left with a long job while the others have finished.
-SLOWEST_FOLDERS = ("deployment", "venue", "program", "sandbox", "audit", "workers", "api", "market")
+SLOWEST_FOLDERS = (
+    "deployment",
+    "wallet",
+    "venue",
+    "program",
+    "sandbox",
+    "audit",
+    "workers",
+    "api",
+    "market",
+)
 
 
 def pytest_addoption(parser):

@@ -93,6 +93,9 @@ class Scheme(Protocol):
     def sign(self, unsigned: Unsigned, private_key_of: Callable[[str], bytes]) -> Signed:
         """`private_key_of` is given each source's address."""
 
+    def is_signed_form(self, unsigned: Unsigned, signed: Signed) -> bool:
+        """Whether it is that body, under its right hash. A node is left to check the signatures."""
+
 
 class Node(Protocol):
     """Each call blocks for a bounded time, and may raise `NodeUnavailable`."""

@@ -71,12 +71,13 @@ class Keeper:
     ) -> None:
         scheme = scheme or scheme_of(chain)
         self.books = books = Books(link, chain)
-        self.scanner = Scanner(books, node, partial(deposit_address, scheme, chain.deposit_key))
+        policies = policies_of(settings, link.read(lambda r: dict(r.catalog.assets_by_name)))
+        derive = partial(deposit_address, scheme, chain.deposit_key)
+        self.scanner = Scanner(books, node, derive, policies)
         self._signer = signer
         self._sender = Sender(books, node, scheme, signer, settings.stuck_blocks)
         self._retry_us = _RETRY_POLLS * settings.poll_ms * 1000
         self._payer = Payer(books, node, self._sender, self._retry_us)
-        policies = policies_of(settings, link.read(lambda r: dict(r.catalog.assets_by_name)))
         self._treasurer = Treasurer(books, node, scheme, self._sender, policies)
         self._round = "", 0  # The block and the time of the last of the signer's checks.
         self._signer_fault: SignerUnavailable | None = None

@@ -1,31 +1,37 @@
 """Keeps the log in step with a chain's confirmed blocks, and shows what is not yet confirmed."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from itertools import groupby, islice
 
+from msgspec import msgpack
 from msgspec.structs import replace
 
 from connectors.chains.chain import Node, NodeUnavailable
 from connectors.wallet.books import Books, Halt
+from connectors.wallet.shares import Policy
 from engine.custody.booking import spends_ours
 from schemas.codes import Reason, names
 from schemas.custody_notes import ChainTransaction, RewindChain, ScanChain, SeePending
 
 MAX_BLOCKS = 50  # Of one scan.
 DOUBTFUL_POLLS = 5  # For which a node must stay on another branch before it is believed.
+MAX_SCAN_BYTES = 250_000  # Just under what the link takes.
 _MAX_PENDING_CHANGES = 500
 _ADDRESSES_A_POLL = 200
 
 
 class Scanner:
-    def __init__(self, books: Books, node: Node, derive: Callable[[int], str]) -> None:
+    def __init__(
+        self, books: Books, node: Node, derive: Callable[[int], str], policies: Mapping[int, Policy]
+    ) -> None:
         """`derive` gives an account's deposit address."""
         self.head_height = 0
         self._books = books
         self._vault = books.vault
         self._node = node
         self._derive = derive
+        self._policies = policies
         self._doubts = 0
         self._checked_count = 0
         self._tip = 0, ""  # The last block that was searched for pending deposits.
@@ -107,6 +113,10 @@ class Scanner:
 
     def _log(self, first: int, height: int, block_hash: str, found: list[ChainTransaction]) -> bool:
         transactions = tuple(map(self._without_forgeries, found))
+        if len(msgpack.encode(transactions)) > MAX_SCAN_BYTES:
+            transactions = tuple(self._without_dust(transactions))
+            problem = f"block {height} has too many deposits, so those under min_sweep are ignored"
+            self._books.alert(f"flood:{block_hash}", problem)
         scan = ScanChain(self._books.name, first, height, block_hash, transactions)
         if (reason := self._books.record(scan)) not in (Reason.NONE, Reason.ALREADY_EXISTS):
             problem = f"the scan of block {height} was refused: {names(Reason)[reason]}"
@@ -155,6 +165,18 @@ class Scanner:
             changes = tuple(c for c in transaction.changes if c.address in self._vault.accounts)
             if changes and not spends_ours(transaction):
                 yield replace(transaction, changes=changes)
+
+    def _without_dust(self, found: Iterable[ChainTransaction]) -> Iterable[ChainTransaction]:
+        """Or anyone could stop the scan for the price of a few thousand tiny outputs."""
+        least_atoms = {asset: policy.least_atoms for asset, policy in self._policies.items()}
+        for transaction in found:
+            changes = [
+                c for c in transaction.changes if int(c.atoms) >= least_atoms.get(c.asset, 0)
+            ]
+            if spends_ours(transaction):
+                yield transaction
+            elif changes:
+                yield replace(transaction, changes=tuple(changes))
 
     def _without_forgeries(self, transaction: ChainTransaction) -> ChainTransaction:
         changes = tuple(each for each in transaction.changes if self._is_ours(each.address))

@@ -44,6 +44,8 @@ class Sender:
         accounts = {each: vault.accounts[each] for each in parties if each in vault.accounts}
         payment = payment_of(unsigned, self._signer.sign(unsigned, accounts), purpose, withdrawals)
         reason = self._books.record(payment)
+        if reason in (Reason.BAD_TERMS, Reason.TOO_MANY_ORDERS):
+            raise CannotPay("the log has no room for the payment")
         if payment.hash not in vault.payments:
             raise Outdated(names(Reason)[reason])
         self._send(vault.payments[payment.hash])

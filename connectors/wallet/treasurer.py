@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 
-from connectors.chains.chain import CannotPay, NeedsGas, Node, Output, Scheme
+from connectors.chains.chain import CannotPay, NeedsGas, Node, NodeUnavailable, Output, Scheme
 from connectors.wallet.books import Books, one_line
 from connectors.wallet.sender import Outdated, Purpose, Sender
 from connectors.wallet.shares import Holdings, Policy, moves, refill_atoms
@@ -95,8 +95,8 @@ class Treasurer:
         )
         held = Holdings(hot, warm, cold, owed)
         for source, destination, atoms in moves(held, policy):
-            swept = [addresses[source]]
-            self._move("rebalance", swept, Output(addresses[destination], asset, atoms))
+            output = Output(addresses[destination], asset, atoms)
+            self._move("rebalance", [addresses[source]], output)
         if "refill" not in self._under_way and (atoms := refill_atoms(held, policy)):
             amount = f"{Decimal(atoms).scaleb(-token.decimals).normalize():f}"
             need = f"{amount} {books.assets[asset].name}"
@@ -120,7 +120,9 @@ class Treasurer:
                 self._move("gas", [chain.hot], gas)
         except Outdated:
             pass
-        except CannotPay as cause:
+        except (CannotPay, NodeUnavailable) as cause:
+            if isinstance(cause, NodeUnavailable):
+                self._node.head_height()  # Raises too, unless the fault is with this payment.
             self._note(purpose, one_line(str(cause)))
         else:
             self._causes.pop(purpose, None)

@@ -109,6 +109,14 @@ class RemoteExchange(Follower):
         else:
             self._barrier.add(on_current, self._route.pipe)
 
+    async def catch_up(self) -> None:
+        """Wait, however long, until the view has all that was logged before this call."""
+        answers: asyncio.Queue[bool] = asyncio.Queue()
+        self.when_current(answers.put_nowait)
+        while not await answers.get():
+            await asyncio.sleep(STATUS_INTERVAL_S)
+            self.when_current(answers.put_nowait)
+
     def publish(self, news: object) -> None:
         """Tell the other gateways, if they can be reached."""
         if self._route is not None:

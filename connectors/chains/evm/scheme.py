@@ -7,6 +7,7 @@ from coincurve import PublicKey
 from eth_account import Account
 from eth_utils.address import to_checksum_address
 from eth_utils.crypto import keccak
+from rlp import RLPException
 
 from connectors.chains.chain import Effect, Signed, Unsigned
 from connectors.chains.evm.transfer import Transfer, claim_of
@@ -65,3 +66,10 @@ class EvmScheme:
             }
         )
         return Signed(signed.hash.to_0x_hex(), bytes(signed.raw_transaction))
+
+    def is_signed_form(self, unsigned: Unsigned, signed: Signed) -> bool:
+        try:
+            body = Transfer.from_signed(signed.raw).body()
+        except (RLPException, RecursionError, ValueError):
+            return False
+        return body == unsigned.body and signed.hash == "0x" + keccak(signed.raw).hex()

@@ -59,6 +59,13 @@ class UtxoScheme:
             transaction.vin[index].witness = Witness([signature, public_key])
         return Signed(transaction.txid().hex(), transaction.serialize())
 
+    def is_signed_form(self, unsigned: Unsigned, signed: Signed) -> bool:
+        try:
+            txid = Transaction.parse(signed.raw).txid().hex()
+        except Exception:  # embit raises many kinds, some of them bare.
+            return False
+        return bool(signed.hash == txid == self._checked(unsigned).txid().hex())
+
     def _checked(self, unsigned: Unsigned) -> Transaction:
         """Its transaction, once the parents in the body have proved the sources."""
         try:

@@ -1,0 +1,1 @@
+"""The wallet worker, against real nodes."""
