@@ -1,7 +1,9 @@
 """The signer's process. Its count is on disk before each answer, so SIGTERM simply ends it."""
 
 import asyncio
+import os
 import secrets
+import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -35,6 +37,8 @@ def run_signer(plan: Plan) -> None:
     signer = open_signer(plan)
     write_secret(secret_file(plan), secrets.token_hex(32).encode())
     secret = read_secret(secret_file(plan))
+    # At once, with no exception in the middle of an answer. The caller asks again.
+    signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
     asyncio.run(serve(signer, listen(signer_address(plan)), secret))
 
 

@@ -80,11 +80,13 @@ def test_a_real_signer_on_tcp_keeps_its_count_through_a_kill(tmp_path, capsys):
         with socket.create_connection((host, port), timeout=5) as caller:
             caller.sendall(bytes(32) + (2 * MAX_MESSAGE_BYTES).to_bytes(4))
             assert len(caller.makefile("rb").read()) == 32  # Its nonce, and it hangs up.
-    with signer_process(plan):
+    with signer_process(plan) as process:
         wallets_of(signer)
         assert signer.sign(transfer(hot, STRANGER, ETHER), {}) == signed
         with pytest.raises(Refused, match=r"per_day\.ETH"):
             signer.sign(transfer(hot, STRANGER, ETHER, nonce=1), {})
+        process.terminate()
+        assert process.wait(30) == 0
     kept = {path.suffix for path in plan.folder.signer_dir.iterdir()}
     assert kept == {".keystore", ".sqlite", ""}
     (plan.folder.signer_dir / "signed.sqlite").write_bytes(b"damaged" * 99)
