@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from msgspec.structs import replace
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictBool, model_validator
 
-from schemas.amounts import MAX_SCALE, format_units, parse_units
+from schemas.amounts import MAX_SCALE, parse_units
 from schemas.codes import Phase
 from schemas.specs import (
     Asset,
@@ -17,6 +17,7 @@ from schemas.specs import (
     MarketSpec,
     PerpetualRules,
 )
+from sinks.decimals import trimmed
 
 DEFAULT_SCALE = 8
 _MILLIONTHS = 6  # The scale of parts per million, and of microseconds.
@@ -259,9 +260,8 @@ def _dealer_terms(spec: MarketSpec) -> dict[str, Any]:
 
 
 def plain(units: int, scale: int = _MILLIONTHS) -> str:
-    """Decimal text with no trailing zeros."""
-    text = format_units(units, scale)
-    return text.rstrip("0").rstrip(".") if scale else text
+    """Decimal text with no trailing zeros. Most terms are kept in millionths."""
+    return trimmed(units, scale)
 
 
 def describe(faults: Sequence[Mapping[str, Any]]) -> str:

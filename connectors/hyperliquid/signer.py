@@ -9,9 +9,9 @@ from hyperliquid.utils.signing import order_wires_to_order_action, sign_l1_actio
 from msgspec import json
 
 from connectors.hyperliquid.coin import Coin, cloid_of
-from schemas.amounts import format_units
 from schemas.codes import Side
 from schemas.desk_notes import VenueOrder
+from sinks.decimals import trimmed
 
 _WIRE_DECIMALS = 18
 
@@ -54,4 +54,4 @@ class Signer:
 
 
 def _text(number: Fraction) -> str:
-    return format_units(int(number * 10**_WIRE_DECIMALS), _WIRE_DECIMALS).rstrip("0").rstrip(".")
+    return trimmed(int(number * 10**_WIRE_DECIMALS), _WIRE_DECIMALS)

@@ -4,15 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from msgspec import Struct, convert
+from msgspec import convert
 
-from schemas.amounts import format_units
 from schemas.batches import EventBatch
 from schemas.codes import Action, Change, Flag, House, OrderType, Reason, Side, Status, Step, names
 from schemas.desk_notes import (
     ConfigureDesk,
     Deal,
-    DeskSettings,
     Mode,
     ReviewDesk,
     VenueDone,
@@ -21,38 +19,15 @@ from schemas.desk_notes import (
 )
 from schemas.markets import Catalog
 from schemas.notes import BadDebt, Liquidate, ListMarket, Note, Refusal
+from sinks.decimals import trimmed
 from sinks.desk_refusals import DESK_REFUSALS
 from sinks.topics import desk_messages as messages
 from sinks.topics.desk_commands import Command, Row, commands_of
+from sinks.topics.desk_memory import DeskMemory, Hedge, Liquidation
+from sinks.topics.desk_terms import Terms
 
 Told = Iterator[tuple[type[messages.DeskMessage], dict[str, Any]]]
 _REASONS, _ORDER_TYPES = names(Reason), names(OrderType)
-
-
-class _Hedge(Struct):
-    order: VenueOrder
-    notional_units: int = 0
-    fee_units: int = 0
-
-
-class _Liquidation(Struct):
-    command_id: str
-    asset: int
-    symbols: list[str] = []
-    profit_units: int = 0
-    debt_units: int = 0
-
-
-class DeskMemory(Struct):
-    house_lots: dict[int, dict[int, int]] = {}  # By dealer market, then by house.
-    hedges: dict[int, _Hedge] = {}  # By venue order.
-    liquidations: dict[int, _Liquidation] = {}  # By account.
-    chosen_mode: Mode = DeskSettings().mode
-    rule: int = Reason.NONE
-
-    @property
-    def mode(self) -> Mode:
-        return "HL_MODE" if self.rule else self.chosen_mode
 
 
 class DeskNarrator:
@@ -61,6 +36,7 @@ class DeskNarrator:
     def __init__(self, catalog: Catalog, memory: DeskMemory) -> None:
         self._catalog = catalog
         self._memory = memory
+        self._terms = Terms(catalog)
 
     def tell(self, batch: EventBatch) -> Told:
         """Each message's class and fields, apart from its place in its topic."""
@@ -116,11 +92,11 @@ class DeskNarrator:
         terms = {
             "account": order["account"],
             "order_id": order.get("order_id"),
-            "symbol": self._symbol(market),
+            "symbol": self._terms.symbol(market),
             "side": _direction(order["side"]),
-            "size": self._size(market, order["quantity_lots"]),
+            "size": self._terms.size(market, order["quantity_lots"]),
             "order_type": _ORDER_TYPES.get(order["order_type"]),
-            "limit_price": None if is_market else self._price(market, order["price_ticks"]),
+            "limit_price": None if is_market else self._terms.price(market, order["price_ticks"]),
         }
         yield messages.OrderSubmitted, key | terms
         if order.get("change") == Change.PLACED:
@@ -138,52 +114,54 @@ class DeskNarrator:
         held = self._memory.house_lots[market]
         routed_lots = -held.get(House.ROUTED, 0) - held.get(House.TRADING_VENUE, 0)
         return {
-            "event_id": f"trade-{self._symbol(market)}-{trade['trade_id']}",
+            "event_id": f"trade-{self._terms.symbol(market)}-{trade['trade_id']}",
             "event_type": _event_type(trade, command, account, order_id),
             "account": account,
             "order_id": order_id,
-            "symbol": self._symbol(market),
+            "symbol": self._terms.symbol(market),
             "side": _direction(trade["taker_side"]),
-            "delta_size": self._size(market, lots),
-            "delta_notional": self._amount(market, self._notional_units(market, price_ticks, lots)),
-            "execution_price": self._price(market, price_ticks),
+            "delta_size": self._terms.size(market, lots),
+            "delta_notional": self._terms.amount(
+                market, self._terms.notional_units(market, price_ticks, lots)
+            ),
+            "execution_price": self._terms.price(market, price_ticks),
             "route": "INTERNAL" if house == House.DESK else "HYPERLIQUID",
-            "net_internal": self._size(market, -held.get(House.DESK, 0)),
-            "net_hyperliquid": self._size(market, routed_lots),
-            "hedge_held": self._size(market, held.get(House.HEDGE, 0)),
+            "net_internal": self._terms.size(market, -held.get(House.DESK, 0)),
+            "net_hyperliquid": self._terms.size(market, routed_lots),
+            "hedge_held": self._terms.size(market, held.get(House.HEDGE, 0)),
         }
 
     def _hedge(self, note: VenueOrder | VenueFill | VenueDone) -> Told:
         hedges, market = self._memory.hedges, note.market
         if isinstance(note, VenueOrder) and not note.account:
-            hedges[note.id] = _Hedge(note)
+            hedges[note.id] = Hedge(note)
         job = note.id if isinstance(note, VenueOrder) else note.venue_order
         if (hedge := hedges.get(job)) is None:
             return
         held = self._memory.house_lots[market]
-        named = {"hedge_job_id": f"hedge-{job}", "symbol": self._symbol(market)}
+        named = {"hedge_job_id": f"hedge-{job}", "symbol": self._terms.symbol(market)}
         sided = named | {
             "direction": _direction(hedge.order.side),
-            "hedge_held": self._size(market, held.get(House.HEDGE, 0)),
+            "hedge_held": self._terms.size(market, held.get(House.HEDGE, 0)),
         }
         if isinstance(note, VenueOrder):
             terms = {
-                "size": self._size(market, note.lots),
-                "limit_price": self._price(market, note.price_ticks),
+                "size": self._terms.size(market, note.lots),
+                "limit_price": self._terms.price(market, note.price_ticks),
                 "target_account": "HEDGE" if note.house == House.HEDGE else "TRADING",
-                "net_internal": self._size(market, -held.get(House.DESK, 0)),
+                "net_internal": self._terms.size(market, -held.get(House.DESK, 0)),
                 "expires_ms": note.expires_ms,
             }
             yield messages.HedgeInstruction, sided | terms
         elif isinstance(note, VenueFill):
-            hedge.notional_units += self._notional_units(market, note.price_ticks, note.lots)
+            hedge.notional_units += self._terms.notional_units(market, note.price_ticks, note.lots)
             hedge.fee_units += note.fee_units
         else:
             del hedges[job]
             result = {
-                "size_executed": self._size(market, note.filled_lots),
-                "notional": self._amount(market, hedge.notional_units),
-                "fee": self._amount(market, hedge.fee_units),
+                "size_executed": self._terms.size(market, note.filled_lots),
+                "notional": self._terms.amount(market, hedge.notional_units),
+                "fee": self._terms.amount(market, hedge.fee_units),
             }
             if note.filled_lots:
                 yield messages.HedgeCompleted, sided | result
@@ -198,19 +176,19 @@ class DeskNarrator:
             note.account not in self._memory.liquidations,
         )
         begun = under_way.setdefault(
-            note.account, _Liquidation(f"liquidation-{sequence}", note.asset)
+            note.account, Liquidation(f"liquidation-{sequence}", note.asset)
         )
         asset = self._catalog.assets[begun.asset]
         named = {"command_id": begun.command_id, "account": note.account, "asset": asset.name}
         if is_first:
-            symbol = self._symbol(note.market) if note.market else None
+            symbol = self._terms.symbol(note.market) if note.market else None
             yield messages.LiquidationCommand, named | {"isolated_symbol": symbol}
         if note.step == Step.DONE:
             del under_way[note.account]
-            profit = _plain(begun.profit_units, asset.scale)
+            profit = trimmed(begun.profit_units, asset.scale)
             ended = named | {"symbols": begun.symbols, "realised_profit": profit}
             if begun.debt_units:
-                debt = _plain(begun.debt_units, asset.scale)
+                debt = trimmed(begun.debt_units, asset.scale)
                 yield messages.LiquidationFailed, ended | {"bad_debt": debt}
             else:
                 yield messages.LiquidationExecuted, ended
@@ -219,7 +197,9 @@ class DeskNarrator:
         role = "buyer" if trade["taker_side"] == Side.BUY else "seller"
         if liquidation := self._memory.liquidations.get(trade[role]):
             liquidation.profit_units += trade[f"{role}_profit_units"]
-            liquidation.symbols = sorted({*liquidation.symbols, self._symbol(trade["market"])})
+            liquidation.symbols = sorted(
+                {*liquidation.symbols, self._terms.symbol(trade["market"])}
+            )
 
     def _mode(self, sequence: int, note: ConfigureDesk | ReviewDesk) -> Told:
         memory, old_mode = self._memory, self._memory.mode
@@ -234,22 +214,6 @@ class DeskNarrator:
             change = {"command_id": f"mode-{sequence}", "old_mode": old_mode}
             yield messages.RoutingModeChanged, {**change, "new_mode": memory.mode, **cause}
 
-    def _symbol(self, market: int) -> str:
-        return self._catalog.markets[market].symbol
-
-    def _size(self, market: int, lots: int) -> str:
-        spec = self._catalog.markets[market].spec
-        return _plain(lots * spec.lot_units, spec.base.scale)
-
-    def _price(self, market: int, ticks: int) -> str:
-        return self._amount(market, ticks * self._catalog.markets[market].spec.tick_units)
-
-    def _amount(self, market: int, units: int) -> str:
-        return _plain(units, self._catalog.markets[market].spec.quote.scale)
-
-    def _notional_units(self, market: int, price_ticks: int, lots: int) -> int:
-        return int(self._catalog.markets[market].notional_units(price_ticks, lots))
-
 
 def _direction(side: int) -> str:
     return "LONG" if side == Side.BUY else "SHORT"
@@ -262,8 +226,3 @@ def _event_type(trade: Row, command: Command, account: int, order_id: int) -> st
         return "POSITION_CLOSED"
     statuses = [order["status"] for order in command.orders if order["order_id"] == order_id]
     return "ORDER_FILLED" if Status.FILLED in statuses else "PARTIAL_FILLED"
-
-
-def _plain(units: int, scale: int) -> str:
-    text = format_units(units, scale)
-    return text.rstrip("0").rstrip(".") if scale else text

@@ -11,7 +11,8 @@ from schemas.markets import Catalog
 from schemas.note_codec import read_notes
 from schemas.snapshot import seal, unseal
 from schemas.specs import MarketSpec
-from sinks.topics.desk import DeskMemory, DeskNarrator
+from sinks.topics.desk import DeskNarrator
+from sinks.topics.desk_memory import DeskMemory
 from sinks.topics.desk_messages import DESK_TOPICS
 from sinks.topics.messages import VERSION
 from sinks.topics.topics import TOPICS, Topic
