@@ -73,10 +73,20 @@ class Fill(_Camel, frozen=True):
         return f"{self.time}:{self.coin}:{self.tid}"
 
 
-class UserFills(_Camel, frozen=True):
-    user: str
-    fills: list[Fill]
-    is_snapshot: bool = False
+class UserEvent(_Camel, frozen=True):
+    """It does not say whose it is."""
+
+    fills: list[Fill] = []
+    funding: Raw = Raw()
+
+
+class Principal(_Camel, frozen=True):
+    user: str = ""
+
+
+class Role(_Camel, frozen=True):
+    role: str
+    data: Principal = Principal()
 
 
 class Payment(_Camel, frozen=True):

@@ -22,6 +22,7 @@ from connectors.hyperliquid.answers import (
     OrderStatus,
     Placement,
     Push,
+    Role,
     VenueError,
     decode,
 )
@@ -35,6 +36,7 @@ KEPT_FILLS = 10_000  # The venue forgets those before.
 _FULL_PAGE = 500  # A page this long may have been cut short.
 _MAX_ITEMS = 500_000
 _LIGHT_CALLS = "clearinghouseState", "orderStatus"
+_WEIGHTS = dict.fromkeys(_LIGHT_CALLS, 2) | {"userRole": 60}  # Any other weighs 20.
 _MAX_ANSWER_BYTES = 8 << 20
 _HEAVY_TIMEOUT_MS = 15_000
 _PING_S = 2
@@ -72,6 +74,11 @@ class Client:
 
     async def mode(self, house: int) -> str:
         return await self._ask("userAbstraction", str, Urgency.BALANCE, house)
+
+    async def principal(self, signer: str) -> str:
+        """The address of the account that a key's actions are carried out in."""
+        role = await self._ask("userRole", Role, Urgency.BALANCE, user=signer.lower())
+        return (role.data.user if role.role == "agent" else signer).lower()
 
     async def state(self, house: int, urgency: Urgency = Urgency.BALANCE) -> AccountState:
         return await self._ask("clearinghouseState", AccountState, urgency, house)
@@ -137,7 +144,7 @@ class Client:
     async def _ask(
         self, call: str, kind: type[Answer], urgency: Urgency, house: int = 0, **terms: int | str
     ) -> Answer:
-        await self.budget.take(2 if call in _LIGHT_CALLS else 20, urgency)
+        await self.budget.take(_WEIGHTS.get(call, 20), urgency)
         user = {"user": self.settings.address(house)} if house else {}
         return await self._post("info", call, json.encode({"type": call, **user, **terms}), kind)
 

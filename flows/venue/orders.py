@@ -39,7 +39,7 @@ class Orders:
         self._client = client
         self._signers = signers
         self._carried: dict[int, asyncio.Event] = {}  # By id. Each is set when fills are heard.
-        self._heard: dict[tuple[int, str], Fill] = {}  # By house and id, oldest first.
+        self._heard: dict[tuple[int, str], Fill] = {}  # By the venue's order and id, oldest first.
         self._refusals: dict[int, str] = {}  # By the id of each that was sent. Empty if none.
         self._has_news = asyncio.Event()
         books.exchange.listen(lambda *_: self._notice())
@@ -54,9 +54,9 @@ class Orders:
                         tasks.create_task(self._carry(order))
                 await wait(self._has_news, RETRY_S)
 
-    def hear(self, house: int, fills: list[Fill]) -> None:
+    def hear(self, fills: list[Fill]) -> None:
         """From the socket, which is only a short cut: what it misses is asked for."""
-        self._heard |= {(house, fill.id): fill for fill in fills}
+        self._heard |= {(fill.oid, fill.id): fill for fill in fills}
         while len(self._heard) > _MAX_HEARD_FILLS:
             del self._heard[next(iter(self._heard))]
         for event in self._carried.values():
@@ -134,8 +134,7 @@ class Orders:
 
     async def _book_fills(self, order: VenueOrder, coin: Coin, outcome: _Outcome) -> None:
         def heard() -> list[Fill]:
-            wanted = order.house, outcome.oid
-            return [fill for (house, _), fill in self._heard.items() if (house, fill.oid) == wanted]
+            return [fill for fill in self._heard.values() if fill.oid == outcome.oid]
 
         def is_whole(fills: list[Fill]) -> bool:
             return sum(coin.lots(fill.sz) for fill in fills) >= outcome.lots

@@ -12,7 +12,7 @@ from connectors.hyperliquid.answers import (
     Context,
     Listing,
     Push,
-    UserFills,
+    UserEvent,
     VenueError,
     decode,
 )
@@ -48,7 +48,6 @@ class Worker:
         self._orders = Orders(self._books, client, signers)
         self._prices = Prices(self._books)
         self._accounts: dict[int, Account] = {}
-        self._houses = {client.settings.address(house): house for house in signers}
         self._is_heard = False
         self._nonce_ms = 0
 
@@ -76,12 +75,20 @@ class Worker:
             await asyncio.sleep(RETRY_S)
 
     async def _check_accounts(self) -> None:
-        """In any other mode, an account's state does not show its margin."""
         for house, name in ACCOUNT_NAMES.items():
-            if (mode := await self._client.mode(house)) not in _STANDARD_MODES:
-                problem = f"the {name} account must be in the venue's standard mode, not {mode}"
-                await self._books.alert(f"mode:{name}:{mode}", problem)
+            if objection := await self._objection_to_account(house):
+                problem = f"the {name} account {objection}"
+                await self._books.alert(f"account:{name}:{objection[-40:]}", problem)
                 raise VenueError(problem)
+
+    async def _objection_to_account(self, house: int) -> str:
+        """Another's key would trade where nobody looks for fills. Other modes hide the margin."""
+        client, signer = self._client, self._signers[house].address
+        if await client.principal(signer) != client.settings.address(house):
+            return f"is not the one that its key_file signs for, as {signer}"
+        if (mode := await client.mode(house)) not in _STANDARD_MODES:
+            return f"must be in the venue's standard mode, not {mode}"
+        return ""
 
     async def _follow_markets(self, tasks: asyncio.TaskGroup) -> None:
         """A market that fails its checks is not quoted, and is checked again. The others go on."""
@@ -128,8 +135,10 @@ class Worker:
         return ""
 
     async def _keep_listening(self) -> None:
+        """None of these starts with a snapshot, so none waits for the venue's history."""
+        users = map(self._client.settings.address, self._signers)
         subscriptions = [
-            *({"type": t, "user": u} for t in ("userFills", "userFundings") for u in self._houses),
+            *({"type": "userEvents", "user": user} for user in users),
             *(
                 {"type": t, "coin": c}
                 for t in ("l2Book", "activeAssetCtx")
@@ -157,16 +166,21 @@ class Worker:
                 self._is_heard = True
             case "activeAssetCtx":
                 self._prices.hear_context(decode(push.data, CoinContext))
-            case "userFills":
-                self._hear_fills(decode(push.data, UserFills))
-            case "userFundings":
-                for account in self._accounts.values():
-                    account.has_funding.set()
+            case "user":
+                self._hear_event(decode(push.data, UserEvent))
+            case "subscriptionResponse":  # Anything may have happened while there was no socket.
+                self._look_for(fills=True, funding=True)
             case "error":
                 raise VenueError(f"the venue's socket said {bytes(push.data)[:200]!r}")
 
-    def _hear_fills(self, heard: UserFills) -> None:
-        if house := self._houses.get(heard.user.lower()):
-            self._orders.hear(house, heard.fills)
-            if heard.is_snapshot or not all(order_id_of(fill.cloid) for fill in heard.fills):
-                self._accounts[house].has_fills.set()
+    def _hear_event(self, event: UserEvent) -> None:
+        self._orders.hear(event.fills)
+        is_unasked = not all(order_id_of(fill.cloid) for fill in event.fills)
+        self._look_for(fills=is_unasked, funding=bool(event.funding))
+
+    def _look_for(self, *, fills: bool, funding: bool) -> None:
+        for account in self._accounts.values():
+            if fills:
+                account.has_fills.set()
+            if funding:
+                account.has_funding.set()

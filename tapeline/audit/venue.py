@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import Counter
 from collections.abc import Iterator
 from itertools import accumulate
 from typing import NamedTuple
@@ -24,7 +25,6 @@ _GRACE_MS = 120_000  # For the worker to book what the desk did not ask for.
 _TRIES = 3  # The venue's history may lag its answers.
 _RETRY_S = 0.5
 _DEADLINE_S = 300
-_MAX_LISTED = 20
 
 Entry = VenueFill | VenueFunding
 
@@ -61,6 +61,7 @@ class Venue(Check):
         self._coins: dict[str, Coin] = {}
         self._sequence = self._time_ms = 0
         self._remarks: list[str] = []
+        self._in_flight = Counter[str]()
 
     def follow(self, stretch: Stretch) -> list[Difference]:
         coins = [Coin(spec) for spec in stretch.catalog.specs() if spec.rules.dealer]
@@ -77,7 +78,7 @@ class Venue(Check):
         if not self._sequence:
             raise CannotCheckError("no batch was replayed")
         for tries_left in reversed(range(_TRIES)):
-            self._remarks = []
+            self._remarks, self._in_flight = [], Counter()
             try:
                 differences = asyncio.run(self._compare())
             except (VenueError, TimeoutError) as error:
@@ -88,8 +89,9 @@ class Venue(Check):
                 if not (differences and tries_left):
                     break
             time.sleep(_RETRY_S)
-        more = len(self._remarks) - _MAX_LISTED
-        self.remark = "; ".join(self._remarks[:_MAX_LISTED] + [f"and {more} more"] * (more > 0))
+        if counts := [f"{what} ({count})" for what, count in (+self._in_flight).items()]:
+            self._remarks.append(f"in flight: {', '.join(counts)}")
+        self.remark = "; ".join(self._remarks)
         self._remember()
         return differences
 
@@ -145,7 +147,7 @@ class Venue(Check):
             for each in told.fundings
             if each.delta.coin in coins
         ]
-        self._remarks += [f"in flight: {name} order {order}" for order in booked.open_orders]
+        self._in_flight[f"{name} orders"] = len(booked.open_orders)
         kept = [each for each in booked.fills if each[1].time_ms >= from_ms]
         yield from self._compare_entries(f"{name} fills", [*kept], [*fills])
         yield from self._compare_entries(f"{name} funding", [*booked.fundings], [*fundings])
@@ -168,7 +170,7 @@ class Venue(Check):
                     yield Difference(sequence, place, detail)
         for name, entry in unmatched.items():
             if self._may_be_in_flight(entry):
-                self._remarks.append(f"in flight: {place}, {name}")
+                self._in_flight[place] += 1
             else:  # It has no sequence number, and the alert's key must not change with each run.
                 yield Difference(0, f"{place}, {name}", "the venue has it, and it is not booked")
 

@@ -1,15 +1,16 @@
 """Two real exchanges: a venue with a market maker, and a desk that reaches it through the proxy."""
 
-import json
 from collections import defaultdict
 from contextlib import closing
 from decimal import Decimal
+
+import requests
 
 from schemas.batches import EventBatch
 from schemas.desk_notes import Quote, VenueDone, VenueFill, VenueOrder
 from schemas.note_codec import read_notes
 from streams.log import Position
-from tests.api.clients import Raw, now_ms, send
+from tests.api.clients import Raw, now_ms
 from tests.running import eventually
 
 SYMBOL, LISTED = "VENUSDT", "VENUSDT-PERP"
@@ -60,8 +61,11 @@ class Venue:
         }
 
     def write_config(self, folder, url):
-        for name, wallet in self.wallets.items():
-            (folder / f"{name}.key").write_text(wallet["private_key"])
+        """The trading account's own key, and an agent's for the hedge account."""
+        agents = f"/accounts/{self.traders['hedge'].account.account}/agents"
+        signers = self.wallets | {"hedge": self.running.admin("POST", agents, {"name": "desk"})}
+        for name, signer in signers.items():
+            (folder / f"{name}.key").write_text(signer["private_key"])
         addresses = {name: wallet["account_address"] for name, wallet in self.wallets.items()}
         (folder / "desk.toml").write_text(CONFIG.format(url=url, **addresses))
         return folder / "desk.toml"
@@ -75,10 +79,10 @@ class Venue:
             self.maker.place(symbol=SYMBOL, side="SELL", quantity=quantity, price=mid + step)
 
     def ask(self, kind, name, **terms):
-        body = json.dumps({"type": kind, "user": self.wallets[name]["account_address"], **terms})
-        return eventually(lambda: (a := send(self.running, "POST", "/info", body))[0] == 200 and a)[
-            1
-        ]
+        """On a busy machine history lags, and the answer is a 503 in plain text."""
+        query = {"type": kind, "user": self.wallets[name]["account_address"], **terms}
+        url = f"{self.running.url}/info"
+        return eventually(lambda: requests.post(url, json=query, timeout=30)).json()
 
     def position(self, name):
         held = self.ask("clearinghouseState", name)["assetPositions"]

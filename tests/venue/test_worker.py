@@ -184,7 +184,7 @@ def test_a_worker_killed_at_any_step_doubles_nothing(desk, proxy, user, check, s
         proxy.once["orderStatus"].append(kill)
     else:  # The venue shows no fill, or only one of the two, until the worker is dead.
         shown, asked = int(step == "booking"), []
-        proxy.muted.add("userFills")
+        proxy.muted.add("user")
         since_ms = now_ms()
         proxy.always["userFillsByTime"] = altered(
             lambda fills: asked.append(1) or [f for f in fills if f["time"] >= since_ms][:shown]
@@ -255,11 +255,30 @@ def test_with_users_long_in_a_rising_market_the_hedge_is_long_and_halves_the_los
     eventually(lambda: venue.position("hedge") == 0)
 
 
-def test_nothing_is_quoted_until_the_accounts_are_in_the_standard_mode(desk, proxy, user):
+def test_quotes_and_fills_do_not_wait_for_the_venues_history(desk, venue, proxy, user, check):
+    os.kill(store := venue.running.pids()["audit"], signal.SIGSTOP)
+    try:
+        proxy.cut_sockets()
+        eventually(lambda: not desk.notes(Quote)[-1].asks)
+        proxy.mend()
+        desk.wait_for_quote(50_000)
+        desk.end_of(order := desk.route(user))
+    finally:
+        os.kill(store, signal.SIGCONT)
+    check(order)
+
+
+def test_nothing_is_quoted_with_anothers_key_or_outside_the_standard_mode(desk, venue, proxy, user):
+    def is_alerted(words):
+        return any(words in alert.message for alert in desk.notes(Alert))
+
+    hedges = {"role": "agent", "data": {"user": venue.wallets["hedge"]["account_address"]}}
+    proxy.once["userRole"].append(answer_with(200, hedges))
     proxy.always["userAbstraction"] = answer_with(200, "unifiedAccount")
     desk.running.kill("venue")
     killed_us = now_ms() * 1000
-    eventually(lambda: any("not unifiedAccount" in alert.message for alert in desk.notes(Alert)))
+    eventually(lambda: is_alerted("trading account is not the one that its key_file signs for"))
+    eventually(lambda: is_alerted("not unifiedAccount"))
     assert desk.notes(Quote)[-1].time_us < killed_us
     proxy.mend()
     desk.wait_for_quote(50_000)
@@ -333,12 +352,11 @@ def test_the_audit_lists_what_is_in_flight_and_goes_on_from_its_bookmark(desk, p
     proxy.always["orderStatus"] = answer_with(200, {"status": "unknownOid"})
     result = scheduled()
     assert result.outcome == "passed", result
-    assert f"in flight: trading order {order.id}" in result.remark
-    assert "in flight: trading fills" in result.remark
+    assert "in flight: trading orders (1), trading fills (2)" in result.remark
     proxy.mend()
     desk.end_of(order)
     assert (result := scheduled()).outcome == "passed", result
-    assert "in flight: trading fills" not in result.remark
+    assert "trading fills" not in result.remark
     desk.wait_for_quote(50_000)
     proxy.always["clearinghouseState"] = LIES["position"][1]
     assert scheduled().outcome == "differs"
