@@ -120,6 +120,10 @@ class Access:
         limit = self.limits(account).key_weight_per_minute
         self._charge(caller, self._key_weights, signer, weight, limit)
 
+    def signer_weight(self, signer: str) -> int:
+        """What it has been charged in this minute."""
+        return self._key_weights.add(signer, 0, int(time.time()))
+
     def _charge(self, caller: Caller, meter: Meter, payer: str, weight: int, limit: int) -> None:
         caller.used_weight = meter.charge(payer, weight, int(time.time()))
         caller.weight_limit = limit

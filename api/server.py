@@ -87,13 +87,13 @@ async def serve_gateway(
     shared_sockets = HyperliquidSockets(hyperliquid, binance.open_session)
     sessions: OpenSession = shared_sockets.open_session
     add_admin_calls(admin, service, master_key, sandbox=sandbox_mover is not None)
+    calls |= hyperliquid_endpoints(hyperliquid)
     if sandbox_mover is not None:
         sockets = FaultySockets(Faults(service.view.registry))
         admin.include_router(sandbox_calls(sockets, sandbox_mover))
         calls, sessions = with_faults(calls, sockets.faults), sockets.wrap(sessions)
     if sandbox_index is not None:
         admin.include_router(index_calls(sandbox_index))
-    calls |= hyperliquid_endpoints(hyperliquid)
     auditors = sql_endpoints(operators, history.clickhouse)
     config = uvicorn.Config(
         with_fast_paths(_http_app(service, health, admin), {**calls, **auditors}),

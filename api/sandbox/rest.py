@@ -23,7 +23,8 @@ def _faulty(endpoint: ASGIApp, faults: Faults) -> ASGIApp:
     def dispatch(scope: Scope, receive: Receive, send: Send) -> Any:
         if faults.in_force:
             api_key = Headers(scope=scope).get("x-mbx-apikey", "")
-            if fault := faults.strike("rest", api_key, is_order=scope["method"] != "GET"):
+            is_order = scope["method"] != "GET" and scope["path"] != "/info"
+            if fault := faults.strike("rest", api_key, is_order=is_order):
                 return _suffer(fault, endpoint, scope, receive, send)
         return endpoint(scope, receive, send)
 

@@ -1,5 +1,8 @@
 """`/ws`, through the SDK's WebSocket manager and bare sockets."""
 
+import os
+import re
+import signal
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from queue import Queue
@@ -8,6 +11,7 @@ from hyperliquid.info import Info
 
 from tests.fapi.conftest import pick
 from tests.hyperliquid_info.conftest import CLOID
+from tests.running import eventually
 
 
 def test_the_sdk_hears_every_kind(market):
@@ -74,6 +78,25 @@ def test_a_snapshot_and_the_stream_have_each_fill_once(market, socket):
     assert [message["isSnapshot"] for message in messages] == [True] + [False] * len(messages[1:])
     oids = [fill["oid"] for message in messages for fill in message["fills"]]
     assert oids == [order.result() for order in orders]
+
+
+def test_slow_history_delays_a_snapshot_and_nothing_else(market, socket):
+    def refusals():
+        return re.findall('.*"history_unavailable".*', market.exchange.metrics())
+
+    market.rest("SELL", 1, 100)
+    before = refusals()
+    os.kill(store := market.exchange.pids()["audit"], signal.SIGSTOP)
+    try:
+        live = socket().subscribe("userFills", user=market.user)
+        eventually(lambda: refusals() != before)
+        live.subscribe("userEvents", user=market.user)
+        oid = market.place("BUY", 1, 100)
+        assert [fill["oid"] for fill in live.next("user")["fills"]] == [oid]
+    finally:
+        os.kill(store, signal.SIGCONT)
+    snapshot = live.next("userFills")
+    assert (snapshot["isSnapshot"], [fill["oid"] for fill in snapshot["fills"]]) == (True, [oid])
 
 
 def test_a_revoked_address_hears_no_more(market, socket):

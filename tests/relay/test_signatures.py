@@ -32,6 +32,11 @@ def post(gateway, body):
     return send(gateway, body).json()
 
 
+def ask(gateway, kind, wallet):
+    query = {"type": kind, "user": wallet.address}
+    return requests.post(f"{gateway.url}/info", json=query, timeout=30).json()
+
+
 def transfer(wallet, nonce, *, mainnet=False):
     action = {"type": "usdClassTransfer", "amount": "1", "toPerp": True, "nonce": nonce}
     signature = sign_usd_class_transfer_action(wallet, action, mainnet)
@@ -97,7 +102,22 @@ def test_two_gateways_take_an_action_once(exchange, market, second_gateway):
     assert "does not exist" in refusal(post(second_gateway, envelope(agent, NOOP, now_ms())))
 
 
-def test_outside_a_sandbox_only_issued_keys_act(exchange, market, second_gateway):
+def test_an_injected_fault_strikes_an_action_and_its_copy_is_refused(exchange, market):
+    body = envelope(market.client.wallet, market.bid(), now_ms())
+    exchange.admin("POST", "/sandbox/faults", {"kind": "lose", "calls": 1, "orders_only": True})
+    assert ask(exchange, "openOrders", market.client.wallet) == []
+    with pytest.raises(requests.Timeout):
+        requests.post(f"{exchange.url}/exchange", json=body, timeout=0.2)
+    eventually(market.open_orders)
+    assert "duplicate nonce" in refusal(post(exchange, body))
+    assert market.open_orders() == 1
+
+
+def test_outside_a_sandbox_only_issued_keys_act_and_are_read(exchange, market, second_gateway):
+    market.rest(True, 1, 90)
+    assert len(ask(exchange, "openOrders", market.other.wallet)) == 1
+    assert ask(second_gateway, "openOrders", market.other.wallet) == []
+    assert ask(second_gateway, "userRole", market.other.wallet) == {"role": "missing"}
     own = envelope(market.client.wallet, NOOP, now_ms())
     assert "does not exist" in refusal(post(second_gateway, own))
     with pytest.raises(UserError, match="only a sandbox"):
@@ -106,6 +126,9 @@ def test_outside_a_sandbox_only_issued_keys_act(exchange, market, second_gateway
     client = sdk(second_gateway, issued(second_gateway, f"/accounts/{account}/wallet"))
     assert "this exchange issued" in refusal(client.approve_agent()[0])
     assert "Insufficient margin" in status(client.order(market.coin, True, 1, 90, GTC))["error"]
+    exchange.admin("POST", f"/accounts/{account}/funds", {"USDT": "7"})
+    [balance] = ask(second_gateway, "spotClearinghouseState", client.wallet)["balances"]
+    assert balance["total"] == "7.0"
 
 
 def test_a_signer_has_its_tiers_allowance(exchange, second_gateway):
@@ -117,6 +140,9 @@ def test_a_signer_has_its_tiers_allowance(exchange, second_gateway):
     limited = next(answer for answer in answers if answer.status_code != 200)
     assert limited.status_code == 429
     assert 0 < int(limited.headers["retry-after"]) <= 60
+    allowance = ask(second_gateway, "userRateLimit", wallet)
+    assert allowance["nRequestsCap"] == KEY_WEIGHT
+    assert allowance["nRequestsUsed"] > KEY_WEIGHT or now_ms() // 60_000 > nonce // 60_000
 
 
 def test_signers_and_nonces_outlast_a_kill(exchange):

@@ -116,6 +116,14 @@ async def fees(context: Context, query: OfUser) -> Json:
     }
 
 
+async def rate_limit(context: Context, query: OfUser) -> Json:
+    service, used, most = context.service, 0, 0
+    if (account := query.account(context)) != NOBODY:
+        used = service.access.signer_weight(query.user.lower())
+        most = service.access.limits(service.view.registry.accounts[account]).key_weight_per_minute
+    return {"nRequestsUsed": used, "nRequestsCap": most, "nRequestsSurplus": 0}
+
+
 async def role(context: Context, query: OfUser) -> Json:
     signer, registry = query.signer(context), context.service.view.registry
     if signer is None or not registry.signers.find(signer.address, now_ms() * 1000):

@@ -46,6 +46,7 @@ CALLS = {
     "activeAssetData": Call(accounts.room, queries.OnePosition),
     "spotClearinghouseState": Call(accounts.spot_state, OfUser),
     "userFees": Call(accounts.fees, OfUser),
+    "userRateLimit": Call(accounts.rate_limit, OfUser),
     "userRole": Call(accounts.role, OfUser),
     "extraAgents": Call(accounts.agents, OfUser),
     "openOrders": Call(activity.open_orders, OfUser),

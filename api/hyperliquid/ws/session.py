@@ -17,10 +17,12 @@ from api.hyperliquid.signed import Context
 from api.hyperliquid.ws.topics import Kind, Subscription, Topic
 from api.service import RefusedError
 from schemas.codes import Reason
+from sinks.history import HistoryUnavailable
 
 MAX_SUBSCRIPTIONS = 1000
 MAX_USERS = 10
 MAX_PENDING_POSTS = 100
+_SNAPSHOT_RETRY_S = 2
 
 
 class _Ping(Struct, tag_field="method", tag="ping"):
@@ -111,8 +113,7 @@ class HyperliquidSession:
             raise _MessageError(f"Cannot subscribe to more than {MAX_SUBSCRIPTIONS} channels.")
         if user and len({user, *self._users.values()} - {""}) > MAX_USERS:
             raise _MessageError(f"Cannot track more than {MAX_USERS} total users.")
-        weight = HEAVY if subscription.snapshot else 1
-        self._service.access.charge_weight(Caller(self._connection.address), None, weight)
+        self._charge(HEAVY if subscription.snapshot else 1)
         self._users[subscription.topic] = user
 
     def _begin(self, subscription: Subscription) -> None:
@@ -127,15 +128,31 @@ class HyperliquidSession:
     async def _start(self, topic: Topic, snapshot: Callable[[], Awaitable[object]]) -> None:
         """A client that missed the snapshot would never know, so it is closed, and comes again."""
         try:
-            if not await self._service.catch_up():
-                raise RefusedError(Reason.NOT_READY)
-            with topic.channel.hold(topic.key) as later:
-                self._send(await snapshot())
+            while (later := await self._send_snapshot(topic, snapshot)) is None:
+                await asyncio.sleep(_SNAPSHOT_RETRY_S)
+                self._charge(HEAVY)
         except CALL_ERRORS as error:
             self._connection.close(CloseCode.TRY_AGAIN_LATER, failure_of(self._service, error)[1])
         else:
             del self._starting[topic]
             self._join(topic, later)
+
+    async def _send_snapshot(
+        self, topic: Topic, snapshot: Callable[[], Awaitable[object]]
+    ) -> list[object] | None:
+        """Gives what came after it, or None while history is slow, which spares the other feeds."""
+        if not await self._service.catch_up():
+            raise RefusedError(Reason.NOT_READY)
+        with topic.channel.hold(topic.key) as later:
+            try:
+                self._send(await snapshot())
+            except HistoryUnavailable:
+                self._service.traffic.refusals["history_unavailable"] += 1
+                return None
+        return later
+
+    def _charge(self, weight: int) -> None:
+        self._service.access.charge_weight(Caller(self._connection.address), None, weight)
 
     def _join(self, topic: Topic, first: list[object]) -> None:
         before, after = topic.envelope
