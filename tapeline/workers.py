@@ -17,6 +17,7 @@ from flows.live import LiveExchange
 from monitoring.wallet import WalletReport, WalletWatch
 from schemas.amounts import parse_units
 from schemas.codes import Reason
+from schemas.desk_notes import ReviewDesk
 from schemas.notes import Alert, SetMark
 
 _RISK_PATIENCE_S = 5
@@ -60,10 +61,12 @@ class Workers:
                 self.risk.batch, self.risk.time_us = findings.seen_batch, findings.seen_us
                 self._link.publish(self.risk)
                 self._is_risk_heard.set()
-            for note in findings.notes[:-1]:
+            # A desk may be funded before the exchange opens. A review that is dropped is due again.
+            notes = [n for n in findings.notes if exchange.is_ready or type(n) is not ReviewDesk]
+            for note in notes[:-1]:
                 exchange.submit(operate(note), lambda _: None)
-            if findings.notes:  # One message at a time, so that a crash cannot fill the inbox.
-                await exchange.execute(operate(findings.notes[-1]))
+            if notes:  # One message at a time, so that a crash cannot fill the inbox.
+                await exchange.execute(operate(notes[-1]))
             for alert in findings.alerts:  # Not awaited, as a nomination may be next.
                 self._raise_alert(alert, findings.term)
 

@@ -104,8 +104,13 @@ def parse_changes(stated: Mapping[str, str], settings: DeskSettings) -> dict[str
             raise ValueError(f"mode: it must be one of {', '.join(MODES)}")
     if not changes:
         raise ValueError("name something to change")
+    with_changes(settings, changes)
+    return changes
+
+
+def with_changes(settings: DeskSettings, changes: dict[str, int | str]) -> DeskSettings:
+    """Raises `ValueError` if two settings disagree."""
     try:
-        changed(settings, changes)
+        return changed(settings, changes)
     except ValidationError as error:
         raise ValueError(str(error).replace("_ppm", "")) from None
-    return changes

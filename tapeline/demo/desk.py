@@ -69,6 +69,6 @@ tapeline desk status --data {data}
 tapeline sql --data {data} 'SELECT * FROM exposure ORDER BY time DESC LIMIT 20'
 tapeline sandbox move BTCUSDT +1% --data {venue_data}
 tapeline audit --data {data}
-tapeline replay {data} --what-if hedge_ratio_ppm=800000 --what-if hedge_from=500000
+tapeline replay {data} --what-if hedge_ratio=80% --what-if hedge_from=500000
 tapeline connect ccxt --futures --url {url}
 """

@@ -4,12 +4,11 @@ import re
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 
-from msgspec import ValidationError
-
-from engine.desk.state import changed
+from api.admin.desk_settings import parse_changes, with_changes
 from schemas.amounts import format_units
 from schemas.batches import CommandBatch, EventBatch
 from schemas.desk_notes import DeskSettings
+from tapeline.commands.common import parse_pairs
 from tapeline.errors import UserError
 from tapeline.what_if.rehearsal import Changes, Rehearsal
 from tapeline.what_if.score import Score
@@ -17,7 +16,7 @@ from tapeline.what_if.script import Script
 from tapeline.what_if.survey import Survey
 
 MAX_ALTERNATIVES = 16
-_SETTINGS = DeskSettings.__struct_fields__
+_BETWEEN_SETTINGS = re.compile(r",(?![0-9])\s*")  # Any other comma is in a number.
 
 
 class Comparison:
@@ -26,15 +25,12 @@ class Comparison:
     def __init__(self, alternatives: Sequence[str], lists: Iterable[list[CommandBatch]]) -> None:
         if len(alternatives) > MAX_ALTERNATIVES:
             raise UserError(f"--what-if may be given at most {MAX_ALTERNATIVES} times")
-        changes: dict[str, Changes] = {text: _parse(text) for text in alternatives}
         survey = Survey(lists)
         if not survey.has_desk:
             raise UserError("--what-if needs a dealer market, and none was listed")
-        for text, each in changes.items():
-            _check(text, each, survey)
         self._script = Script(survey.routed_lots)
         self._recorded = Score()
-        changes = {"unchanged": {}, **changes}
+        changes = {"unchanged": {}, **{text: _parse(text, survey) for text in alternatives}}
         self._rehearsals = {
             name: Rehearsal(each, survey.venue_fee_ppm) for name, each in changes.items()
         }
@@ -57,11 +53,12 @@ class Comparison:
 
     def table(self) -> str:
         figures = self.figures()
-        depth = max(name.count(",") for name in figures) + 1
+        headings = {name: _BETWEEN_SETTINGS.split(name) for name in figures}
+        depth = max(map(len, headings.values()))
         labels = [name.replace("_", " ").capitalize() for name in figures["recorded"]]
         columns = [_padded([""] * depth + labels, "<")]
         for name, amounts in figures.items():
-            heading = ([""] * depth + name.split(","))[-depth:]
+            heading = ([""] * depth + headings[name])[-depth:]
             cells = [f"{Decimal(amount):,.2f}" for amount in amounts.values()]
             columns.append(_padded(heading + cells, ">"))
         return "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True))
@@ -72,24 +69,14 @@ def _padded(cells: list[str], alignment: str) -> list[str]:
     return [f"{cell:{alignment}{width}}" for cell in cells]
 
 
-def _parse(text: str) -> Changes:
-    changes: Changes = {}
-    for pair in text.split(","):
-        name, equals, value = pair.strip().partition("=")
-        if not equals or name not in _SETTINGS or name in changes:
-            raise UserError(
-                f"--what-if {text[:200]!r}: give SETTING=VALUE, or several with commas between, "
-                f"and each setting once. The settings are {', '.join(_SETTINGS)}"
-            )
-        changes[name] = int(value) if re.fullmatch("-?[0-9]{1,18}", value) else value
-    return changes
-
-
-def _check(text: str, changes: Changes, survey: Survey) -> None:
-    """They must suit the other settings at every moment."""
+def _parse(text: str, survey: Survey) -> Changes:
+    """As `desk set` reads them. They must suit the other settings at every moment."""
+    stated = parse_pairs(_BETWEEN_SETTINGS.split(text), "SETTING=VALUE")
     try:
-        settings = changed(DeskSettings(), changes)
+        changes = parse_changes(stated, DeskSettings())
+        settings = with_changes(DeskSettings(), changes)
         for note in survey.configurations:
-            settings = changed(settings, note.changes | changes)
-    except ValidationError as error:
-        raise UserError(f"--what-if {text[:200]!r}: {error!s:.200}") from None
+            settings = with_changes(settings, note.changes | changes)
+    except ValueError as error:
+        raise UserError(f"--what-if {text[:200]!r}: {error}") from None
+    return changes

@@ -38,7 +38,8 @@ class Rehearsal:
         self._admission.report_risk(now_us)
         for cue in cues:
             self._take(cue)
-        self._tell(self._watch.nominations(now_us))
+        if self._view.registry.desk.quotes:  # Until then, the reserve may be yet to be funded.
+            self._tell(self._watch.nominations(now_us))
         self._tell(self._venue.answers())
 
     def _take(self, cue: Note | Demand) -> None:

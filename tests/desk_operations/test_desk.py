@@ -106,6 +106,7 @@ def day(exchange, tmp_path_factory):
         grow_until_hedged(exchange, client, venue, seen)
         be_refused(exchange, client, venue, seen)
         be_liquidated(exchange, venue, seen)
+        trip_the_breaker(exchange, client, venue, seen)
     return seen
 
 
@@ -172,6 +173,23 @@ def be_liquidated(exchange, venue, seen):
     )
 
 
+def trip_the_breaker(exchange, client, venue, seen):
+    """Users are long, and only half of it is hedged. It rises on, in case a new hour begins."""
+
+    def is_tripped():
+        venue.price += 1
+        return desk(exchange)["held_by"]
+
+    configure(exchange, hourly_loss=1)
+    eventually(is_tripped)
+    seen.tripped = desk(exchange)
+    seen.while_tripped = client.create_order(PAIR, "market", "buy", 0.01)
+    ended(client, seen.while_tripped)
+    eventually(lambda: "loss limit" in str(exchange.admin("GET", "/alerts")))
+    configure(exchange, hourly_loss=25_000)
+    eventually(lambda: not desk(exchange)["held_by"])
+
+
 @pytest.fixture(scope="module")
 def told(exchange, day):
     """The desk's messages, by kind."""
@@ -206,6 +224,12 @@ def test_an_empty_reserve_holds_the_desk_at_the_venue_and_alerts(exchange, day):
     assert shown == ["HL_MODE", "NORMAL_MODE", "RISK_RESERVE_LOW"]
     assert "RISK_RESERVE_LOW" in str(day.no_reserve)
     assert "the risk reserve is below its minimum" in str(exchange.admin("GET", "/alerts"))
+
+
+def test_a_loss_trips_the_breaker_and_new_risk_goes_to_the_venue(day):
+    assert (day.tripped["mode"], day.tripped["chosen_mode"]) == ("HL_MODE", "BETTING_MODE")
+    assert day.tripped["breaker_open_until_ms"] % 3_600_000 == 0
+    assert day.while_tripped["status"] == "open"  # The house would have filled it at once.
 
 
 def test_ccxt_trades_on_both_routes(day):
@@ -247,10 +271,10 @@ def test_the_messages_tell_the_day(day, told):
         {message["request_id"] for message in told["ORDER_SUBMITTED"]}
     )
     routes = [message["routes"] for message in told["ORDER_APPROVED"]]
-    assert routes == [["INTERNAL"], ["HYPERLIQUID"], ["INTERNAL"], ["INTERNAL"]]
+    assert routes == [["INTERNAL"], ["HYPERLIQUID"], ["INTERNAL"], ["INTERNAL"], ["HYPERLIQUID"]]
     changes = [(m["net_internal"], m["net_hyperliquid"]) for m in told["EXPOSURE_CHANGED"]]
     assert changes[:4] == [("0.1", "0"), ("0.1", "1"), ("1", "1"), ("0.9", "1")]
-    assert told["EXPOSURE_CHANGED"][-1]["event_type"] == "LIQUIDATED"
+    assert told["EXPOSURE_CHANGED"][-2]["event_type"] == "LIQUIDATED"
     failed, completed = told["HEDGE_FAILED"][0], told["HEDGE_COMPLETED"][0]
     assert (failed["reason"], completed["notional"]) == ("no margin", "25000.5")
     jobs = {message["hedge_job_id"] for message in told["HEDGE_INSTRUCTION"]}

@@ -49,16 +49,17 @@ def test_the_recorded_settings_give_back_the_recorded_result(desk, what_if, unti
 
 
 @pytest.mark.parametrize(
-    "settings",
+    ("name", "settings"),
     [
-        {"hedge_ratio_ppm": 800_000},
-        {"hedge_from": 120_000, "normal_limit": 30_000},
-        {"mode": "BETTING_MODE", "hourly_loss": 100},
-        {"mode": "HL_MODE"},
+        ("hedge_ratio=80%", {"hedge_ratio_ppm": 800_000}),
+        ("hedge_from=120,000,normal_limit=30000", {"hedge_from": 120_000, "normal_limit": 30_000}),
+        ("mode=BETTING_MODE, hourly_loss=100", {"mode": "BETTING_MODE", "hourly_loss": 100}),
+        ("mode=HL_MODE", {"mode": "HL_MODE"}),
     ],
 )
-def test_an_alternative_gives_what_a_desk_with_its_settings_made(desk, what_if, tmp_path, settings):
-    name = ",".join(f"{setting}={value}" for setting, value in settings.items())
+def test_an_alternative_gives_what_a_desk_with_its_settings_made(
+    desk, what_if, tmp_path, name, settings
+):
     figures, other = what_if(desk, name), record(tmp_path, **settings)
     assert figures[name] == what_if(other, name)["recorded"] != figures["recorded"]
     for source in SOURCES:
@@ -107,12 +108,12 @@ def test_the_command_prints_a_column_for_each(desk):
 @pytest.mark.parametrize(
     ("alternatives", "cause"),
     [
-        (["ratio=1"], "The settings are mode, "),
+        (["hedge_ratio_ppm=1"], "'hedge_ratio_ppm'; the settings are mode, "),
         (["mode"], "SETTING=VALUE"),
-        (["hedge_from=60000,hedge_from=70000"], "each setting once"),
-        (["hedge_ratio_ppm=0.5"], "Expected `int`.*hedge_ratio_ppm"),
-        (["hedge_from=1"], ">= 50000"),
-        (["hedge_ratio_ppm=900000"], "top_hedge_ratio_ppm must not be below"),
+        (["hedge_from=60000,hedge_from=70000"], "is there twice"),
+        (["hedge_ratio=80"], "hedge_ratio: it must be from 0.1 to 0.9"),
+        (["hedge_from=1"], "from 50000 to"),
+        (["hedge_ratio=90%"], "top_hedge_ratio must not be below"),
         (["mode=HL_MODE"] * 17, "at most 16"),
     ],
 )

@@ -1,6 +1,8 @@
+import json
 import re
 import shlex
 import signal
+from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 from pathlib import Path
 
@@ -32,14 +34,18 @@ def test_the_hedge_follows_the_customers_up_and_after_a_kill_down_again(tmp_path
         eventually(lambda: "tapeline connect" in demo.output)
         assert len(set(re.findall(r"http://127\.0\.0\.1:\d+", demo.output))) == 2
         eventually(lambda: hedge_now(demo) > 0)
+        assert "reserve" not in str(demo.admin("GET", "/alerts"))
+        what_if = output_of("replay", demo.folder.root, "--what-if=mode=BETTING_MODE", "--json")
+        assert Decimal(json.loads(what_if)["what_if"]["mode=BETTING_MODE"]["routed_volume"]) == 0
         processes = descendants(demo.process.pid)
         demo.kill("supervisor")
         eventually(lambda: not any(map(is_alive, processes)))
 
         demo.start()
         eventually(lambda: "tapeline connect" in demo.output)
-        for command in re.findall("^tapeline (?!sandbox)(.*)", demo.output, re.MULTILINE):
-            assert output_of(*shlex.split(command))
+        commands = re.findall("^tapeline (?!sandbox)(.*)", demo.output, re.MULTILINE)
+        with ThreadPoolExecutor() as pool:
+            assert all(pool.map(lambda command: output_of(*shlex.split(command)), commands))
         eventually(lambda: hedge_now(demo) <= 0)
         eventually(lambda: any(held <= 0 for _, held in hedges(demo)))
         changes = hedges(demo)

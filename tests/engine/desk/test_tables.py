@@ -1,10 +1,12 @@
 """Each table runs twice: unbroken, and with a restart from snapshots before every batch."""
 
+import re
+from decimal import Decimal
 from pathlib import Path
 
 import pytest
-from msgspec import inspect
 
+from api.admin.desk_settings import shown_settings
 from schemas.desk_notes import DeskSettings
 from tapeline.compiled import ROOT
 from tests.engine.desk.scenario import DeskScenario
@@ -29,9 +31,11 @@ def test_table(title, crashes):
 
 def test_the_docs_give_each_setting_with_its_bounds():
     rows = (ROOT / "docs/desk.md").read_text().partition("## Settings")[2].splitlines()
-    for field in inspect.type_info(DeskSettings).fields[1:]:
-        [row] = [row for row in rows if row.startswith(f"| `{field.name}`")]
-        assert row.endswith(f"| {field.default:,} | {field.type.ge:,} | {field.type.le:,} |")
+    for each in shown_settings(DeskSettings(), "USDT")[1:]:
+        [row] = [row for row in rows if row.startswith(f"| `{each.name}`")]
+        form = ".2%" if each.unit == "ratio" else ","
+        cells = [format(Decimal(n), form) for n in (each.default, each.least, each.most)]
+        assert row.endswith(re.sub(r"(\.00|0)%", "%", "| {} | {} | {} |".format(*cells)))
 
 
 def test_the_example_in_the_docs(tmp_path):
