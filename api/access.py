@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from api.keys import api_key_of, key_id_of, secret_of
 from api.rate_limits import (
+    GUESS_PERIOD_S,
     ORDER_PERIOD_S,
     WEIGHT_PERIOD_S,
     Limit,
@@ -74,11 +75,13 @@ class Access:
         self._key_weights = Meter(WEIGHT_PERIOD_S)
         self._account_orders = Meter(ORDER_PERIOD_S)
         self._symbol_orders = Meter(ORDER_PERIOD_S)
+        self.wrong_codes = Meter(GUESS_PERIOD_S)
         self.meters = [
             self._address_weights,
             self._key_weights,
             self._account_orders,
             self._symbol_orders,
+            self.wrong_codes,
         ]
         self.refund_delay_s = 0.0
 

@@ -12,6 +12,7 @@ from api.admin.futures import shown_funds
 from api.admin.guard import Admin, AnyOperator, authenticate, refusal_of
 from api.alerts import AlertHealth
 from api.allowances import subscriber_of
+from api.custody.metrics import custody_metrics
 from api.desk_metrics import desk_metrics
 from api.futures_health import FuturesHealth
 from api.http import json_response
@@ -110,6 +111,7 @@ class Health:
         yield from self._reconciliation.collect()
         yield from self._wallet.collect(self._service.view.registry.custody.vaults)
         yield from desk_metrics(self._service.view)
+        yield from custody_metrics(self._service.view)
 
     def _public(self) -> dict[str, object]:
         return {

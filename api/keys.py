@@ -5,6 +5,7 @@ import secrets
 
 OPERATOR_HEADER = "Tapeline-Operator"  # Who is using the data folder's own token.
 _TAIL_DIGITS = 32
+_SECOND_HAND = "via-"
 
 
 def new_key_id() -> str:
@@ -20,8 +21,13 @@ def key_id_of(api_key: str) -> str:
     return api_key[:-_TAIL_DIGITS]
 
 
-def new_operator_key() -> str:
-    return secrets.token_hex(8)
+def new_operator_key(*, by_a_key: bool) -> str:
+    return (_SECOND_HAND if by_a_key else "") + secrets.token_hex(8)
+
+
+def is_first_hand(operator_key: str) -> bool:
+    """Whether the data folder's token issued it, so that no other operator has seen its token."""
+    return bool(operator_key) and not operator_key.startswith(_SECOND_HAND)
 
 
 def secret_of(master_key: bytes, api_key: str) -> str:
@@ -47,6 +53,11 @@ def operator_token(master_key: bytes, operator_key: str) -> str:
 
 def liabilities_key(master_key: bytes, sequence: int) -> bytes:
     return bytes.fromhex(_derive(master_key, f"liabilities:{sequence}"))
+
+
+def totp_key(master_key: bytes, account: int, nonce: str) -> bytes:
+    """160 bits, as RFC 4226 advises."""
+    return bytes.fromhex(_derive(master_key, f"totp:{account}:{nonce}"))[:20]
 
 
 def _derive(master_key: bytes, purpose: str) -> str:

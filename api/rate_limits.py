@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 
 WEIGHT_PERIOD_S = 60
 ORDER_PERIOD_S = 10
+GUESS_PERIOD_S = 900
 MAX_COUNTED = 100_000  # In one window. Whoever comes after that many shares one allowance.
 
 Limit = Annotated[int, Meta(gt=0)]

@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+from collections.abc import Mapping
 from contextlib import nullcontext
 from functools import partial
 
@@ -14,6 +15,7 @@ from api.admin.app import add_admin_calls
 from api.admin.guard import Admin
 from api.binance.rest import endpoints, refuse_other_calls
 from api.binance.sockets import Sockets
+from api.binance.wallet.calls import wallet_calls
 from api.console.serving import add_console_files
 from api.exchange import Bulletins, Exchange
 from api.health import Health
@@ -37,6 +39,8 @@ from api.sandbox.sockets import FaultySockets, OpenSession
 from api.service import Service
 from api.sharing import hear_of_workers, share_limits
 from api.sql import sql_endpoints
+from api.totp import Totp
+from connectors.chains.settings import ChainSettings
 from monitoring.wallet import WalletReport, WalletWatch
 from sinks.history import History
 from streams.log import Log
@@ -60,6 +64,7 @@ async def serve_gateway(
     reports: Log,
     tree_builder: Builder,
     stop: asyncio.Event,
+    chains: Mapping[str, ChainSettings] = {},
     access: AccessSettings = AccessSettings(),  # noqa: B008
     peers: tuple[str, ...] = (),
 ) -> None:
@@ -78,16 +83,18 @@ async def serve_gateway(
     exchange.listen(service.live_board.on_events)
     binance = Sockets(service)
     door = Door(service.access, lambda: exchange.is_ready, exchange.when_current)
-    operators = Admin(service, master_key, sandbox=False)
+    sandbox = sandbox_mover is not None
+    operators = Admin(service, master_key, sandbox, chains)
     health = Health(operators, door, events, risk, reconciliation, wallet, Peers(peers))
     liabilities = Liabilities(service.view, tree_builder)
-    admin, calls = _bare_app(), endpoints(service, liabilities.calls())
+    capital = wallet_calls(Totp(service, master_key), sandbox=sandbox)
+    admin, calls = _bare_app(), endpoints(service, [*liabilities.calls(), *capital])
     admin.include_router(liabilities.admin_calls())
-    hyperliquid = Context(service.for_perpetuals(), sandbox=sandbox_mover is not None)
+    hyperliquid = Context(service.for_perpetuals(), sandbox=sandbox)
     shared_sockets = HyperliquidSockets(hyperliquid, binance.open_session)
     sessions: OpenSession = shared_sockets.open_session
-    add_admin_calls(admin, service, master_key, sandbox=sandbox_mover is not None)
     calls |= hyperliquid_endpoints(hyperliquid)
+    add_admin_calls(admin, operators)
     if sandbox_mover is not None:
         sockets = FaultySockets(Faults(service.view.registry))
         admin.include_router(sandbox_calls(sockets, sandbox_mover))

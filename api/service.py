@@ -134,6 +134,12 @@ class Service:
         found = [(a, self.view.balances.find(account, a.id)) for a in self.catalog.assets.values()]
         return [(a, b.available_units, b.held_units) if b else (a, 0, 0) for a, b in found]
 
+    def can_withdraw(self, account: int) -> bool:
+        registry = self.view.registry
+        is_open = bool(registry.custody.vaults) and not registry.withdrawals.paused
+        is_barred = registry.accounts[account].frozen or registry.custody.is_in_debt(account)
+        return is_open and not is_barred
+
     def position(self, account: int, market: Market) -> Position:
         """One that the account has never touched is made up, so that reading stores nothing."""
         futures = self.view.futures

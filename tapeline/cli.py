@@ -13,6 +13,7 @@ from tapeline.commands import (
     accounts,
     alerts,
     audit,
+    custody,
     desk,
     futures,
     keys,
@@ -47,6 +48,7 @@ app.command()(liabilities.verify_proof)
 app.add_typer(sandbox.app, name="sandbox")
 app.command()(status.status)
 app.add_typer(alerts.app)
+app.add_typer(custody.app)
 app.command()(audit.audit)
 app.add_typer(recovery.app)
 wallet_keys.app.add_typer(refills.app)

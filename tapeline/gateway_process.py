@@ -113,6 +113,7 @@ def _api(
         reports=folder.market_data,
         tree_builder=TreeBuilder(folder),
         stop=stop,
+        chains=plan.config.chains,
         access=plan.config.access,
         peers=plan.peers,
     )

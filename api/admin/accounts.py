@@ -26,6 +26,7 @@ from schemas.notes import (
 from schemas.specs import MAX_FEE_TIERS
 
 MAX_PAGE = 1000
+MAX_LEVEL = 31
 
 Tier = Literal["standard", "market-maker"]  # Sets the rate limits only.
 
@@ -48,6 +49,7 @@ class AccountChange(Terms):
     tier: Tier | None = None
     fee_tier: Annotated[Count, Field(lt=MAX_FEE_TIERS)] | None = None
     trade_group: Count | None = None
+    level: Annotated[Count, Field(le=MAX_LEVEL)] | None = None
 
 
 class OpenedAccount(BaseModel):
@@ -71,6 +73,8 @@ class ShownBalance(BaseModel):
 
 
 class AccountDetail(ShownAccount):
+    level: int
+    has_totp: bool
     open_orders: int
     balances: list[ShownBalance]
 
@@ -135,7 +139,9 @@ async def change_account(
         raise HTTPException(400, "trade_group: a group is named by the number of an account")
     market_maker = None if change.tier is None else change.tier == "market-maker"
     await operator.carry_out(
-        ConfigureAccount(account, change.frozen, market_maker, change.fee_tier, change.trade_group)
+        ConfigureAccount(
+            account, change.frozen, market_maker, change.fee_tier, change.trade_group, change.level
+        )
     )
     return _detail(operator, account)
 
@@ -181,9 +187,11 @@ def _shown(account: Account) -> ShownAccount:
 
 
 def _detail(operator: Operator, account: int) -> AccountDetail:
-    service = operator.admin.service
+    service, found = operator.admin.service, find_account(operator, account)
     return AccountDetail(
-        **dict(_shown(find_account(operator, account))),
+        **dict(_shown(found)),
+        level=found.level,
+        has_totp=account in service.view.registry.custody.totps,
         open_orders=len(service.view.orders[account].oldest_first()),
         balances=[
             ShownBalance(asset=a.name, available=plain(free, a.scale), held=plain(held, a.scale))

@@ -6,18 +6,18 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from api.admin import accounts, alerts, desk, futures, keys, markets, signers
+from api.admin import accounts, alerts, custody, desk, futures, keys, markets, signers
 from api.admin.guard import Admin, AnyOperator, Guard
 from api.admin.terms import describe
 from api.http import json_response
-from api.service import RefusedError, Service
+from api.service import RefusedError
 from schemas.codes import Reason, names
 
 
-def add_admin_calls(app: FastAPI, service: Service, master_key: bytes, *, sandbox: bool) -> None:
+def add_admin_calls(app: FastAPI, admin: Admin) -> None:
     app.title, app.version = "Tapeline admin API", "1"
-    app.add_middleware(Guard, Admin(service, master_key, sandbox))
-    for calls in (markets, accounts, futures, desk, keys, signers, alerts):
+    app.add_middleware(Guard, admin)
+    for calls in (markets, accounts, futures, desk, keys, signers, alerts, custody):
         app.include_router(calls.router)
 
     @app.get("/openapi.json", include_in_schema=False)

@@ -2,7 +2,7 @@
 
 import asyncio
 import hmac
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import dataclass, field
 from typing import Annotated
 from urllib.parse import unquote
@@ -18,6 +18,7 @@ from api.allowances import subscriber_of
 from api.http import TooLargeError, json_response, read_body
 from api.keys import OPERATOR_HEADER, admin_token, operator_token
 from api.service import Service
+from connectors.chains.settings import ChainSettings
 from engine.admission import request
 from schemas.notes import CancelAll, IssueOperatorKey, Operation, Role
 
@@ -31,16 +32,18 @@ class Admin:
     service: Service
     master_key: bytes = field(repr=False)
     sandbox: bool
+    chains: Mapping[str, ChainSettings]
     rules_lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
 class Operator:
     """Whoever made this call."""
 
-    def __init__(self, admin: Admin, name: str, roles: tuple[Role, ...]) -> None:
+    def __init__(self, admin: Admin, name: str, roles: tuple[Role, ...], key_id: str = "") -> None:
         self.admin = admin
         self.view = admin.service.view
         self.name = name
+        self.key_id = key_id  # Empty for the data folder's own token.
         self._roles = roles
 
     def check_role(self, *any_of: Role, to: str = "make this call") -> None:
@@ -120,7 +123,7 @@ async def authenticate(admin: Admin, scope: Scope, *, even_if_unready: bool = Fa
     key = _key_of(admin, token, subscriber_of(admin.service.access, scope))
     admin.service.allowances.operator_calls.charge(key.key_id if key else "")
     if key:
-        return Operator(admin, key.holder, key.roles)
+        return Operator(admin, key.holder, key.roles, key.key_id)
     try:
         name = checked_name(unquote(headers.get(OPERATOR_HEADER, "owner")))
     except ValueError as error:

@@ -97,7 +97,8 @@ async def show_operators(operator: Owner) -> list[ShownOperator]:
 
 @router.post("/operators")
 async def create_operator(operator: Owner, new: NewOperator) -> IssuedOperator:
-    key = IssueOperatorKey(new_operator_key(), new.name, tuple(sorted(new.roles)))
+    key_id = new_operator_key(by_a_key=bool(operator.key_id))
+    key = IssueOperatorKey(key_id, new.name, tuple(sorted(new.roles)))
     await operator.carry_out(key)
     token = operator_token(operator.admin.master_key, key.key_id)
     return IssuedOperator(key=key.key_id, token=token)

@@ -33,8 +33,8 @@ async def information(service: Service, account: int, params: Params) -> Json:
         **{f"{role}Commission": ppm // 100 for role, ppm in rates_ppm.items()},
         "commissionRates": {role: _rate(ppm) for role, ppm in rates_ppm.items()},
         "canTrade": not owner.frozen,
-        "canWithdraw": False,
-        "canDeposit": False,
+        "canWithdraw": service.can_withdraw(account),
+        "canDeposit": bool(service.view.registry.custody.vaults),
         "brokered": False,
         "requireSelfTradePrevention": True,
         "preventSor": False,
@@ -90,23 +90,6 @@ async def trial_order(service: Service, account: int, params: Params) -> Json:
 async def order_counts(service: Service, account: int, params: Params) -> list[Json]:
     limit = service.access.limits(service.view.registry.accounts[account]).account_orders_per_10s
     return [exchange_info.order_limit(limit) | {"count": service.access.order_count(account)}]
-
-
-async def coins(service: Service, account: int, params: Params) -> list[Json]:
-    return [
-        {
-            "coin": asset.name,
-            "name": asset.name,
-            "free": format_units(available_units, asset.scale),
-            "locked": format_units(held_units, asset.scale),
-            "trading": True,
-            "isLegalMoney": False,
-            "depositAllEnable": False,
-            "withdrawAllEnable": False,
-            "networkList": [],
-        }
-        for asset, available_units, held_units in service.balances(account)
-    ]
 
 
 async def open_orders(service: Service, account: int, params: Params) -> list[Json]:

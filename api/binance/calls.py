@@ -87,7 +87,6 @@ _READING = [
     read("openOrderList", "openOrderLists.status", pairs.open_pairs, 6),
     read("allOrderList", "allOrderLists", pairs.all_pairs, 20),
     read("/sapi/v1/asset/tradeFee", "", account.trade_fees, 1),
-    read("/sapi/v1/capital/config/getall", "", account.coins, 10),
 ]
 _TRADING = [
     trade("POST order", "order.place", trading.new_order, 1, orders=1),

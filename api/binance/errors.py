@@ -40,6 +40,7 @@ TOO_MUCH_WEIGHT = Failure(
 TOO_MANY_ORDERS = Failure(
     -1015, "Too many new orders; current limit is {} orders per 10 SECOND.", 429
 )
+TOO_MANY_GUESSES = Failure(-4005, "Too many wrong TOTP codes; the limit is {} per 15 MINUTE.", 429)
 TOO_LATE = Failure(-1021, "Timestamp for this request is outside of the recvWindow.")
 TOO_EARLY = Failure(-1021, "Timestamp for this request was 1000ms ahead of the server's time.")
 BAD_SIGNATURE = Failure(-1022, "Signature for this request is not valid.")
@@ -115,6 +116,16 @@ BY_REASON = {
     Reason.TOO_MANY_ORDERS: Failure(-1013, "Filter failure: MAX_NUM_ORDERS"),
     Reason.ACCOUNT_FROZEN: Failure(-2010, "This account may not place or cancel orders."),
     Reason.MARKET_CLOSED: Failure(-2010, "Market is closed."),
+    Reason.UNKNOWN_CHAIN: Failure(-4019, "The coin is not on that network."),
+    Reason.BAD_ADDRESS: Failure(
+        -4033, "That address is the exchange's own, or a token's contract."
+    ),
+    Reason.ADDRESS_BLOCKED: Failure(-4034, "Withdrawals to that address are blocked."),
+    Reason.BAD_SECOND_FACTOR: Failure(-4046, "The TOTP code is wrong, or has been used."),
+    Reason.WITHDRAWALS_PAUSED: Failure(-4019, "Withdrawals are paused."),
+    Reason.IN_DEBT: Failure(-4015, "This account is in debt, as a deposit was reversed."),
+    Reason.UNKNOWN_WITHDRAWAL: Failure(-4029, "This account has no such withdrawal under way."),
+    Reason.ALREADY_SIGNED: Failure(-4031, "The withdrawal is signed, so it cannot be cancelled."),
     Reason.NOT_READY: Failure(
         -1001, "Internal error; unable to process your request. Please try again.", 503
     ),

@@ -10,13 +10,18 @@ from api.binance.futures import errors as futures_errors
 from api.binance.params import Params
 from api.binance.signing import authenticate, identify
 from api.binance.trading import Ticket
-from api.rate_limits import ORDER_PERIOD_S, RateLimitedError
+from api.rate_limits import GUESS_PERIOD_S, ORDER_PERIOD_S, WEIGHT_PERIOD_S, RateLimitedError
 from api.service import RefusedError, Service
 from schemas.codes import Reason, names
 from sinks.history import HistoryUnavailable
 
 CALL_ERRORS = (BinanceError, RefusedError, RateLimitedError, HistoryUnavailable)
 _REASONS = names(Reason)
+_LIMITS = {
+    WEIGHT_PERIOD_S: errors.TOO_MUCH_WEIGHT,
+    ORDER_PERIOD_S: errors.TOO_MANY_ORDERS,
+    GUESS_PERIOD_S: errors.TOO_MANY_GUESSES,
+}
 
 
 def start(
@@ -91,8 +96,7 @@ def failure_of(service: Service, error: Exception) -> Failure:
             return failure._replace(message=f"{failure.message} Cause: {problem}.")
         return failure
     if isinstance(error, RateLimitedError):
-        is_orders = error.period_s == ORDER_PERIOD_S
-        failure = errors.TOO_MANY_ORDERS if is_orders else errors.TOO_MUCH_WEIGHT
+        failure = _LIMITS[error.period_s]
         return failure.about(error.limit)._replace(retry_after_s=error.retry_after_s)
     return errors.HISTORY_UNAVAILABLE
 

@@ -30,6 +30,7 @@ _REJECT_REASONS = {
     Reason.WOULD_TRIGGER: "STOP_PRICE_WOULD_TRIGGER_IMMEDIATELY",
     Reason.INSUFFICIENT_FUNDS: "INSUFFICIENT_BALANCES",
 }
+_TOLD_PURPOSES = Purpose.DEPOSIT, Purpose.TRANSFER, Purpose.REVERSAL, Purpose.DEBT
 _NO_FILL, _NO_CONDITIONS = Fill(-1, 0, 0, 0, 0, False), Conditions()
 
 _Addressed = Iterator[tuple[int, Json]]  # Events, each with its account.
@@ -87,12 +88,15 @@ class UserFeed:
                 yield leg.account, _list_status(market, ended, sent_ms)
 
     def _balance_updates(self, events: EventBatch, sent_ms: int) -> _Addressed:
-        """Deposits, and transfers to and from the futures wallet."""
+        """What changes a spot balance, apart from trading."""
         if not events.notes:  # Each of them is a note, so a batch of orders needs no search.
             return
-        line = JournalLineCursor(events.journal)
+        line, withdrawn_at = JournalLineCursor(events.journal), 0
         while line.advance():
-            if line.purpose in (Purpose.DEPOSIT, Purpose.TRANSFER) and line.wallet == Wallet.SPOT:
+            if line.purpose == Purpose.WITHDRAWAL:
+                withdrawn_at = line.sequence  # Its fee follows.
+            is_told = line.purpose in _TOLD_PURPOSES or line.sequence == withdrawn_at
+            if is_told and line.wallet == Wallet.SPOT:
                 asset = self._catalog.assets[line.asset]
                 change = {"a": asset.name, "d": format_units(line.amount_units, asset.scale)}
                 yield (

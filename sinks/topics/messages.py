@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from schemas.codes import Change, OrderType, Side, Status, names
+from schemas.codes import Change, OrderType, Side, Stage, Status, names
 
 VERSION = 1
 
@@ -14,10 +14,11 @@ if TYPE_CHECKING:  # mypy cannot follow a computed Literal.
     StatusName = str
     TypeName = str
     ChangeName = str
+    StageName = str
 else:
     Version = Literal[VERSION]
-    SideName, StatusName, TypeName = (
-        Literal[tuple(names(codes).values())] for codes in (Side, Status, OrderType)
+    SideName, StatusName, TypeName, StageName = (
+        Literal[tuple(names(codes).values())] for codes in (Side, Status, OrderType, Stage)
     )
     ChangeName = Literal[tuple(n for code, n in names(Change).items() if code != Change.UNCHANGED)]
 
@@ -89,3 +90,35 @@ class OrderLifecycle(MarketMessage):
     reduce_only: bool
     is_liquidation: bool
     is_deleverage: bool
+
+
+class WalletMessage(Message):
+    chain: str
+    account: int
+    asset: str
+    address: str
+
+
+class WalletDeposit(WalletMessage):
+    """A deposit was confirmed, or a reorganisation took it back."""
+
+    status: Literal["credited", "reversed"]
+    amount: Amount
+    repaid: Annotated[Amount, Meta(description="The part of the credit that went to a debt")]
+    transaction: str
+    index: Annotated[int, Meta(description="Of the output or the log entry")]
+    height: int
+
+
+class WalletWithdraw(WalletMessage):
+    """One step of a withdrawal."""
+
+    withdrawal_id: int
+    client_id: str
+    stage: StageName
+    amount: Annotated[Amount, Meta(description="The fee included")]
+    fee: Amount
+    approvals_needed: int
+    operator: Annotated[str, Meta(description="Who approved or rejected it, in those steps")]
+    transaction: Annotated[str, Meta(description="Empty until it is signed")]
+    remark: str

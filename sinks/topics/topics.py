@@ -19,8 +19,16 @@ from schemas.markets import Catalog
 from schemas.rows import BOOK_DELTA_BYTES
 from sinks import frames
 from sinks.columns import Markets, named, utc, view
+from sinks.topics import wallet
 from sinks.topics.desk_messages import DESK_TOPICS
-from sinks.topics.messages import BookDelta, Message, OrderLifecycle, TradeMatched
+from sinks.topics.messages import (
+    BookDelta,
+    Message,
+    OrderLifecycle,
+    TradeMatched,
+    WalletDeposit,
+    WalletWithdraw,
+)
 
 
 @dataclass(frozen=True)
@@ -75,10 +83,15 @@ def _with_assets(rows: pl.DataFrame, catalog: Catalog) -> pl.DataFrame:
     )
 
 
-TOPICS = (
+MARKET_TOPICS = (
     Topic("trade.matched", TradeMatched, "symbol", _trades),
     Topic("book.delta", BookDelta, "symbol", _deltas),
     Topic("order.lifecycle", OrderLifecycle, "symbol", _orders),
+)
+TOPICS = (
+    *MARKET_TOPICS,
+    Topic("wallet.deposit", WalletDeposit, "chain", wallet.deposits),
+    Topic("wallet.withdraw", WalletWithdraw, "chain", wallet.withdrawals),
 )
 TOPIC_NAMES = (*(topic.name for topic in TOPICS), *DESK_TOPICS)
 

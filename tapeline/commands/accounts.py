@@ -86,13 +86,20 @@ def change(
     trade_group: Annotated[
         int | None, Option(metavar="ACCOUNT", help="Accounts of a group never trade together.")
     ] = None,
+    level: Annotated[int | None, Option(help="Sets its daily withdrawal limits.")] = None,
     data: Data = None,
     url: Url = None,
     as_json: AsJson = False,
 ) -> None:
-    """Change an account's tiers or its trade group."""
-    changes = {"tier": tier, "fee_tier": fee_tier, "trade_group": trade_group}
+    """Change an account's tiers, its trade group or its level."""
+    changes = {"tier": tier, "fee_tier": fee_tier, "trade_group": trade_group, "level": level}
     _show(call(data, url, "PATCH", f"/accounts/{account}", changes), as_json)
+
+
+@app.command()
+def reset_totp(account: int, data: Data = None, url: Url = None, as_json: AsJson = False) -> None:
+    """Remove an account's second factor, so that it can enrol another."""
+    show(call(data, url, "DELETE", f"/accounts/{account}/totp"), as_json)
 
 
 @app.command()

@@ -10,6 +10,7 @@ from api.admin.terms import RuleTerms
 from api.keys import OPERATOR_HEADER, admin_token, secret_of
 from tapeline.identity import read_master_key
 from tests.api.clients import Raw, send
+from tests.wallet_api.paper_chain import PaperChain, new_address
 
 ROLES = ["viewer", "auditor", "markets", "accounts", "owner"]
 MARKET = {"base": "ROLE", "quote": "USDT", "tick": "0.01", "lot": "0.01"}
@@ -48,6 +49,14 @@ CALLS = {
     "GET /alerts": (None, "viewer auditor accounts"),
     "GET /withdrawals": (None, "viewer auditor markets accounts"),
     "PUT /withdrawals": ({"paused": True}, "accounts"),
+    "GET /withdrawals/open": (None, "viewer auditor accounts"),
+    "POST /withdrawals/{withdrawal}/approve": ({}, "accounts"),
+    "POST /withdrawals/{withdrawal}/reject": ({}, "accounts"),
+    "GET /blocklist": (None, "viewer auditor accounts"),
+    "PUT /blocklist/{address}": ({}, "accounts"),
+    "DELETE /blocklist/{address}": (None, ""),
+    "DELETE /accounts/{account}/totp": (None, ""),
+    "GET /wallets": (None, "viewer auditor accounts"),
     "GET /operators": (None, ""),
     "POST /operators": ({"name": "eve", "roles": ["owner"]}, ""),
     "DELETE /operators/{key}": (None, ""),
@@ -67,13 +76,15 @@ def new_operator(exchange, *roles):
 
 def everything(exchange, account):
     paths = "/markets", "/accounts?limit=1000", "/operators", "/desk/settings"
+    paths += "/withdrawals/open", "/blocklist"
     own = f"/accounts/{account.account}"
     return [exchange.admin("GET", path) for path in (*paths, own, f"{own}/keys", f"{own}/signers")]
 
 
 @pytest.fixture(scope="module", autouse=True)
-def dealer_market(exchange):
+def dealer_market_and_chain(exchange):
     exchange.list_market("DEALT", coin="DEALT")
+    PaperChain(exchange).close()
 
 
 @pytest.fixture(scope="module")
@@ -101,9 +112,18 @@ def test_a_call_is_for_its_roles_alone(exchange, tokens, template):
         own, address = f"/accounts/{trader.account}", None
         for signer in exchange.admin("GET", f"{own}/signers"):
             exchange.admin("DELETE", f"/signers/{signer['address']}")
-        if template.endswith(("/agents", "{address}")):
+        if template.endswith(("/agents", "signers/{address}")):
             address = exchange.admin("POST", f"{own}/wallet")["signer_address"]
+        if "/blocklist/" in template:
+            address = new_address()
+            if template.startswith("DELETE"):
+                exchange.admin("PUT", f"/blocklist/{address}", {})
         targets = {"account": trader.account, "api_key": api_key, "key": key, "address": address}
+        if "{withdrawal}" in template:
+            owner = exchange.key(exchange.account(ETH=10), permissions=["withdraw"])
+            terms = {"coin": "ETH", "amount": 10, "address": new_address()}
+            asked = Raw(exchange, owner, "/sapi/v1/capital/").ok("POST", "withdraw/apply", **terms)
+            targets["withdrawal"] = asked["id"]
         return template.format(symbol="BTCUSDT", **targets)
 
     request, before = with_new_targets(), everything(exchange, trader)

@@ -200,6 +200,7 @@ def test_every_reason_for_refusing_a_trader_has_a_code():
     order_ends |= {"time_up", "cancel_timer", "by_operator"}
     operators = {"not_at_risk", "already_exists", "asset_scale_differs"}
     operators |= {"supply_too_large", "too_many_markets", "unknown_key"}
+    operators |= {"same_operator", "made_up_money"}
     signers = {"nonce_used", "nonce_out_of_range", "too_late", "too_many_agents"}
     unmapped = {name for reason, name in names(Reason).items() if reason not in BY_REASON}
     assert unmapped == order_ends | operators | signers

@@ -19,7 +19,7 @@ from flows.publish import run_publisher
 from schemas.codes import Change, Flag, Side, Status, names
 from sinks.topics import sender
 from sinks.topics.encoder import Encoder, Messages
-from sinks.topics.topics import TOPICS, json_schemas
+from sinks.topics.topics import MARKET_TOPICS, json_schemas
 from streams.broker import MAX_MESSAGE_BYTES, BrokerUnreachable
 from tapeline.compiled import ROOT
 from tapeline.folder import DataFolder
@@ -98,7 +98,7 @@ def consume(broker, name):
 
 def assert_whole(trading, broker):
     """Against what a gateway was told. Gives the number of repeats."""
-    (trades, a), (deltas, b), (orders, c) = (consume(broker, topic.name) for topic in TOPICS)
+    (trades, a), (deltas, b), (orders, c) = (consume(broker, topic.name) for topic in MARKET_TOPICS)
     for symbol, market in trading.view.registry.catalog.markets_by_symbol.items():
         changes = [
             order
@@ -154,7 +154,7 @@ def test_the_published_schemas_are_current():
 
 def test_messages_fit_their_schemas_exactly(traded):
     values = encoded([traded.events])
-    for name in (topic.name for topic in TOPICS):
+    for name in (topic.name for topic in MARKET_TOPICS):
         schema = json.loads(SCHEMAS)["$defs"][name]
         Draft202012Validator.check_schema(schema)
         validator = Draft202012Validator(schema | {"additionalProperties": False})

@@ -1,0 +1,1 @@
+"""Binance's wallet calls, under `/sapi/v1/capital`."""

@@ -1,0 +1,1 @@
+"""Deposits and withdrawals in the exchange's own terms, for every dialect and for operators."""
