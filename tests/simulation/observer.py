@@ -64,6 +64,9 @@ class Observer:
         for request in requests:
             self.pending.pop(request, None)
 
+    def was_answered(self, request):
+        return request in self._answered
+
     def lost(self, requests):
         """Their sequencer died."""
         self._in_doubt.update(map(_terms, requests))

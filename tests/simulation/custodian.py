@@ -1,0 +1,216 @@
+"""Custody's part of a world: two chains, the real wallet worker, depositors and operators.
+
+It asks of its world only assets and accounts, so it can join one that trades anything.
+"""
+
+from connectors.chains.chain import Output
+from connectors.chains.settings import ChainSettings, TokenSettings
+from connectors.signer.addresses import deposit_address
+from connectors.wallet.books import Halt
+from connectors.wallet.keeper import Keeper
+from engine.admission.request import operate, withdraw
+from engine.custody.withdrawals import is_displaced
+from schemas import custody_notes as custody
+from schemas import notes
+from tests.simulation.chains import REFUSER, AccountChain, OutputChain
+from tests.simulation.wallet import DEPOSIT_KEY, Link, Node
+from tests.simulation.world import MAX_PENDING
+
+CONFIRMATIONS, OPERATORS = 2, ["ada", "ida", "eve"]
+
+
+class Killed(BaseException):
+    pass
+
+
+class Custodian:
+    def __init__(self, world, referee, accounts, assets, node=Node):
+        """`assets` are the account chain's coin, its token, and the other chain's coin."""
+        self.world, self.referee, self.accounts = world, referee, accounts
+        self.random = random = world.random
+        coin, token, other = assets
+        self.tokens = {"evm": {coin: 18, token: token.scale - 2}, "utxo": {other: other.scale}}
+        self.chains = {
+            "evm": AccountChain(random, world.counts, coin.id, 21 * 10**12 + 1),
+            "utxo": OutputChain(random, world.counts, other.id, 10**other.scale // 10_000),
+        }
+        self.has_faults, self._is_working, self._keepers = True, False, {}
+        self.nodes = {
+            n: node(c, self._pause, lambda: self.has_faults) for n, c in self.chains.items()
+        }
+        self._kill_share = random.choice([0.002, 0.02])
+        usual = {
+            self.keep_wallets: 40,
+            self.mine: 12,
+            self.deposit: 6,
+            self.withdraw: 8,
+            self.review: 10,
+            self.retract: 1,
+            self.restrict: 0.5,
+            self.lift_restrictions: 3,
+            self.change_fees: 1.5,
+            self.forget_pool: 0.3,
+            self.reorganise: 1.5,
+            self.steal: 0.8,
+        }
+        world.weights |= {step: weight * random.uniform(0.5, 2) for step, weight in usual.items()}
+
+    def open(self):
+        for name, chain in self.chains.items():
+            tokens = tuple(_token(*each, n) for n, each in enumerate(self.tokens[name].items()))
+            terms = False, CONFIRMATIONS, DEPOSIT_KEY, "hot", "warm", "cold", tokens, 200_000
+            self._operate(custody.ConfigureChain(custody.Chain(name, name, name, *terms)))
+            for account in self.accounts:
+                self._operate(custody.AssignAddress(name, account, self.address(account)))
+            for asset, decimals in self.tokens[name].items():
+                chain.receive(*[Output("hot", asset.id, 10 * 10**decimals)] * 3)
+        self.world.settle()
+        self._catch_up()
+
+    def address(self, account):
+        return deposit_address(self.nodes["evm"], DEPOSIT_KEY, account)
+
+    def come_to_rest(self):
+        """With the faults over, what was signed is mined, and operators refund the rest."""
+        for _ in range(12):
+            self.world.settle()
+            for each in self.referee.open_withdrawals():
+                self._operate(custody.ReviewWithdrawal(each.id, False, operator="ada"))
+            self._operate(notes.SwitchWithdrawals(paused=True))  # So that nothing new is signed.
+            self.world.settle()
+            self._catch_up()
+            if not self.referee.open_withdrawals():
+                break
+        self.world.settle()
+
+    def _catch_up(self):
+        self.has_faults, weights = False, self.world.weights
+        calm = self.world.commit, self.world.run_core, self.world.follow
+        self.world.weights = dict.fromkeys(calm, 1)
+        for name, chain in self.chains.items():
+            chain.fee_atoms = 0
+            for _ in range(CONFIRMATIONS + 1):
+                chain.mine()
+            chain.fee_atoms = chain.usual_fee_atoms
+            assert any(self._poll(name) for _ in range(20)), "the worker did not catch up"
+        self.has_faults, self.world.weights = True, weights
+
+    def _operate(self, note):
+        if len(self.world.observer.pending) < 2 * MAX_PENDING:
+            self.world.submit(operate(note))
+
+    def _any_chain(self):
+        return self.chains[self.random.choice(list(self.chains))]
+
+    # The worker.
+
+    def keep_wallets(self):
+        if not self._is_working:
+            self._poll(self._any_chain().kind)
+
+    def _poll(self, name):
+        self._is_working = True
+        try:
+            if name not in self._keepers:
+                link, node = Link(self.world, self._pause), self.nodes[name]
+                settings = _settings(name, self.tokens[name])
+                chain = self.referee.chains[name]
+                self._keepers[name] = Keeper(chain, settings, link, node, node, node)
+            return self._keepers[name].poll(self.world.now_us)
+        except Killed:
+            self.world.counts["worker killed"] += 1
+            self._keepers.pop(name, None)
+        except (Halt, OSError):
+            pass
+        finally:
+            self._is_working = False
+        return False
+
+    def _pause(self):
+        if self.has_faults:
+            self.world.step()
+            if self.random.random() < self._kill_share:
+                raise Killed
+
+    # Customers and operators.
+
+    def deposit(self):
+        random, chain = self.random, self._any_chain()
+        asset, decimals = random.choice(list(self.tokens[chain.kind].items()))
+        accounts = random.choices(self.accounts, k=random.choice([1, 1, 3]))
+        most_atoms = 10**decimals * random.choice([1, 8])
+        chain.receive(
+            *(Output(self.address(a), asset.id, random.randint(1, most_atoms)) for a in accounts)
+        )
+
+    def withdraw(self):
+        random, name = self.random, self._any_chain().kind
+        account, asset = random.choice(self.accounts), random.choice(list(self.tokens[name]))
+        address = random.choice([f"home{account}", f"home{account}", "shop", REFUSER])
+        units = random.choice([10, 25, 50, 100, 300]) * 10**asset.scale // 100
+        if len(self.world.observer.pending) < MAX_PENDING:
+            self.world.submit(withdraw(custody.Withdraw(account, name, asset.id, units, address)))
+
+    def review(self):
+        random, found = self.random, self.referee.open_withdrawals()
+        if found := [each for each in found if len(each.approvers) < each.approvals_needed]:
+            each = random.choice(found)
+            approves = random.random() < (0.5 if is_displaced(each) else 0.9)
+            self._operate(
+                custody.ReviewWithdrawal(each.id, approves, operator=random.choice(OPERATORS))
+            )
+
+    def retract(self):
+        if found := self.referee.open_withdrawals():
+            each = self.random.choice(found)
+            self._operate(custody.CancelWithdrawal(each.terms.account, each.id))
+
+    def restrict(self):
+        account = self.random.choice(self.accounts)
+        blocking = custody.BlockAddress("shop", self.random.random() < 0.5)
+        ranking = notes.ConfigureAccount(account, level=self.random.randint(0, 2))
+        self._operate(self.random.choice([blocking, ranking, notes.SwitchWithdrawals(paused=True)]))
+
+    def lift_restrictions(self):
+        if self.referee.is_paused:
+            self._operate(notes.SwitchWithdrawals(paused=False))
+
+    # The chains.
+
+    def mine(self):
+        self.world.now_us += 10_000
+        self._any_chain().mine()
+
+    def change_fees(self):
+        chain = self._any_chain()
+        chain.fee_atoms = chain.usual_fee_atoms * self.random.choice([2, 2, 3, 4]) // 2
+
+    def forget_pool(self):
+        chain = self._any_chain()
+        chain.pool = {name: tx for name, tx in chain.pool.items() if not tx.sources}
+
+    def reorganise(self):
+        chain, depth = self._any_chain(), self.random.choice([1, 3, 5, 8])
+        if len(chain.blocks) - depth > CONFIRMATIONS + 2:  # The opening scan cannot be undone.
+            chain.reorganise(depth)
+
+    def steal(self):
+        """A transaction that is not in the log takes the place of one that is."""
+        chain = self._any_chain()
+        if ours := [tx for tx in chain.pool.values() if tx.sources]:
+            chain.displace(self.random.choice(ours))
+
+
+def _token(asset, decimals, number):
+    whole = 10**asset.scale
+    limits = (6 * whole, 60 * whole), 2 * whole, 4 * whole
+    return custody.Token(asset.id, decimals, "token" * number, whole // 100, whole // 10, *limits)
+
+
+def _settings(kind, tokens):
+    shares = {"hot_share": "0.35", "warm_share": "0.55", "min_sweep": "0.5"}
+    stated = {
+        asset.name: TokenSettings("0.01", "0.1", (1,), 0, 0, "token" * n, decimals, **shares)
+        for n, (asset, decimals) in enumerate(tokens.items())
+    }
+    return ChainSettings(kind, stated, "http://127.0.0.1", stuck_blocks=2, poll_ms=10)
