@@ -49,8 +49,10 @@ class WalletWatch:
         ready = GaugeMetricFamily(f"{name}_ready", "1 while nothing holds it up", labels=labels)
         head = GaugeMetricFamily(f"{name}_head_height", "The node's last block", labels=labels)
         lag = GaugeMetricFamily(f"{name}_lag_blocks", "Confirmed, and not scanned", labels=labels)
-        for chain, health in self.chains(logged).items():
+        for chain, health in (chains := self.chains(logged)).items():
             ready.add_metric([chain], not health.problem)
             head.add_metric([chain], health.head_height)
             lag.add_metric([chain], health.lag_blocks)
         yield from (ready, head, lag)
+        stopped = sum(bool(health.problem) for health in chains.values())
+        yield GaugeMetricFamily(f"{name}_stopped_chains", "Those that are not ready", stopped)

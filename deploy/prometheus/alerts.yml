@@ -145,6 +145,14 @@ groups:
         labels: {severity: warn}
         annotations: {summary: "The desk has used 80% of {{ $labels.limit }}"}
 
+  - name: wallet
+    rules:
+      - alert: ChainStopped
+        expr: min(tapeline_wallet_stopped_chains) > 0
+        for: 2m
+        labels: {severity: page}
+        annotations: {summary: The wallet worker cannot go on with a chain}
+
   - name: clients
     rules:
       - alert: SocketsNearLimit

@@ -1,0 +1,62 @@
+"""Two of `tapeline run wallet` at once, with the other roles as separate processes."""
+
+import subprocess
+from contextlib import ExitStack
+
+from tapeline.folder import DataFolder
+from tests.brokers import free_port
+from tests.deployment.local import Gateway
+from tests.running import ENVIRONMENT, TAPELINE, eventually, output_of
+from tests.wallet.test_served import atoms, customer, mine_until
+
+CONFIG = """
+[signer]
+address = "127.0.0.1:{signer_port}"
+secret_file = "signer.secret"
+[chains.ETH]
+kind = "evm"
+url = "{url}"
+confirmations = 1
+new_address_wait_s = 0
+poll_ms = 50
+tokens.ETH = {{fee = 0.01, minimum = 0.02, daily = [100], review = 100, hot_share = 0.8}}
+"""
+
+
+def test_two_workers_credit_once_and_pay_once(anvil, noida_broker, tmp_path):
+    port, link_port = free_port(), free_port()
+    config = tmp_path / "tapeline.toml"
+    config.write_text(CONFIG.format(signer_port=free_port(), url=anvil.url))
+    environment = ENVIRONMENT | {
+        "TAPELINE_BROKER": noida_broker.address,
+        "TAPELINE_TOPIC_PREFIX": noida_broker.topic_prefix.removesuffix("."),
+        "TAPELINE_MASTER_KEY_FILE": str(tmp_path / "master.key"),
+        "TAPELINE_SANDBOX": "true",
+        "TAPELINE_CONFIG": str(config),
+        "TAPELINE_PORT": str(port),
+        "TAPELINE_LINK_PORT": str(link_port),
+        "TAPELINE_SEQUENCER": f"127.0.0.1:{link_port}",
+    }
+    output_of("init", env=environment)
+    with ExitStack() as running:
+        processes = {}
+        for name in ("sequencer", "core", "gateway", "signer", "wallet", "wallet-2"):
+            command = [*TAPELINE, "run", name.removesuffix("-2"), "--data", tmp_path / name]
+            processes[name] = running.enter_context(subprocess.Popen(command, env=environment))
+            running.callback(processes[name].kill)
+        eventually(DataFolder(tmp_path / "gateway").chains_file.exists)
+        eventually((gateway := Gateway(tmp_path / "gateway", port)).is_healthy)
+        eventually(
+            lambda: [c["problem"] for c in gateway.admin("GET", "/status")["chains"]] == [""]
+        )
+        client, addresses = customer(gateway), [anvil.new_address() for _ in range(3)]
+        anvil.pay(client.fetch_deposit_address("ETH")["address"], atoms(anvil, 10))
+        mine_until({"ETH": anvil}, lambda: client.fetch_balance()["total"].get("ETH"))
+        for address in addresses:
+            client.withdraw("ETH", 1, address)
+        mine_until({"ETH": anvil}, lambda: not client.fetch_balance()["used"]["ETH"])
+        assert client.fetch_balance()["total"]["ETH"] == 7
+        assert [anvil.balance(each) for each in addresses] == [atoms(anvil, "0.99")] * 3
+        for name in ("wallet", "wallet-2"):
+            processes[name].terminate()
+            assert processes[name].wait(60) == 0

@@ -1,0 +1,175 @@
+"""`tapeline serve` with its wallet worker and signer, through unmodified ccxt."""
+
+import json
+from decimal import Decimal
+
+import pytest
+
+from connectors.signer.keyring import Keyring
+from connectors.signer.keystore import Seed, seal
+from connectors.signer.profile import Profile
+from tapeline.identity import write_secret
+from tapeline.plan import read_config
+from tests.chains.nodes import Anvil
+from tests.running import Running, eventually, output_of, tapeline
+
+MARKET = """
+[[markets]]
+base = "LTC"
+quote = "ETH"
+tick = 0.01
+lot = 0.01
+maker_fee = 0
+taker_fee = 0
+"""
+CHAIN = """
+[signer.chains.{name}]
+network = "{daemon.network}"
+[chains.{name}]
+kind = "{daemon.kind}"
+url_file = "{name}.url"
+cold = "{cold}"
+confirmations = 2
+new_address_wait_s = 0
+poll_ms = 50
+[chains.{name}.tokens.{name}]
+fee = 0.01
+minimum = 0.02
+daily = [100]
+review = 100
+hot_share = 0.2
+warm_share = 0.2
+"""
+
+
+@pytest.fixture(scope="module")
+def daemons(anvil, litecoind):
+    return {"ETH": anvil, "LTC": litecoind}
+
+
+@pytest.fixture(scope="module")
+def exchange(tmp_path_factory, daemons):
+    home, seed = tmp_path_factory.mktemp("custody"), Seed("cold")
+    write_secret(home / "passphrase", passphrase := b"kept in a safe")
+    write_secret(home / "cold.keystore", seal(seed, passphrase))
+    config, tables = home / "tapeline.toml", []
+    for name, daemon in daemons.items():
+        write_secret(home / f"{name}.url", daemon.url.encode())
+        config.write_text(CHAIN.format(name=name, daemon=daemon, cold=""))
+        cold = Keyring(seed, Profile(read_config(config).chains[name], daemon.network)).cold
+        tables.append(CHAIN.format(name=name, daemon=daemon, cold=cold))
+    config.write_text(MARKET + "".join(tables))
+    with Running(home / "data", "--config", config) as running:
+        yield running
+
+
+def customer(exchange):
+    key = exchange.key(exchange.account(), permissions=["read", "trade", "withdraw"])
+    return exchange.ccxt(key)
+
+
+def mine_until(daemons, check):
+    def after_a_block():
+        for daemon in daemons.values():
+            daemon.mine()
+        return check()
+
+    return eventually(after_a_block)
+
+
+def atoms(daemon, amount):
+    return int(Decimal(amount).scaleb(daemon.decimals))
+
+
+def test_deposit_trade_withdraw_and_refill_while_processes_die(exchange, daemons):
+    clients = {name: customer(exchange) for name in daemons}
+    for name, daemon in daemons.items():
+        daemon.pay(clients[name].fetch_deposit_address(name)["address"], atoms(daemon, 10))
+        daemon.mine()
+        eventually(lambda name=name: clients[name].fetch_deposits(name))
+        assert clients[name].fetch_deposits(name)[0]["status"] == "pending"
+    exchange.kill("wallet")
+    mine_until(daemons, lambda: all(c.fetch_balance()["free"].get(n) for n, c in clients.items()))
+    exchange.kill("signer")
+    clients["LTC"].create_limit_sell_order("LTC/ETH", 8, 1)
+    clients["ETH"].create_limit_buy_order("LTC/ETH", 8, 1)
+    buyers = {"ETH": clients["LTC"], "LTC": clients["ETH"]}
+    colds = {name: each.cold for name, each in read_config(exchange.flags[1]).chains.items()}
+    mine_until(daemons, lambda: all(daemons[name].balance(colds[name]) for name in daemons))
+
+    def withdraw(amount):
+        addresses = {name: daemon.new_address() for name, daemon in daemons.items()}
+        for name, address in addresses.items():
+            buyers[name].withdraw(name, amount, address)
+        return lambda: {name: daemons[name].balance(at) for name, at in addresses.items()}
+
+    small = withdraw(1)
+    exchange.kill("wallet")
+    mine_until(daemons, lambda: all(small().values()))
+    large = withdraw(6)
+    mine_until(daemons, lambda: json.dumps(exchange.admin("GET", "/alerts")).count("from cold") > 1)
+    assert not any(large().values())
+    for name in daemons:
+        refill(exchange, name)
+
+    def statuses():
+        return [each["status"] for n, c in buyers.items() for each in c.fetch_withdrawals(n)]
+
+    mine_until(daemons, lambda: statuses() == ["ok"] * 4)
+    for name, daemon in daemons.items():
+        assert (small()[name], large()[name]) == (atoms(daemon, "0.99"), atoms(daemon, "5.99"))
+        assert [each["status"] for each in clients[name].fetch_deposits(name)] == ["ok"]
+        assert clients[name].fetch_balance()["total"] == dict.fromkeys(daemons, 1) | {name: 2}
+    report = json.loads(output_of("audit", "--data", exchange.folder.root, "--json"))
+    [solvency] = [check for check in report["checks"] if check["check"] == "solvency"]
+    assert [chain["node"] for chain in solvency["figures"]["chains"].values()] == ["agrees"] * 2
+    assert daemons["LTC"].password not in exchange.output
+
+
+def refill(exchange, name):
+    data, home = ("--data", exchange.folder.root), exchange.folder.root.parent
+    unsigned, signed = home / f"{name}.unsigned", home / f"{name}.signed"
+    output_of("wallet", "refill", name, "5", name, "--out", unsigned, *data)
+    keys = "--keystore", home / "cold.keystore", "--passphrase-file", home / "passphrase"
+    shown = output_of("wallet", "sign", unsigned, signed, *keys, *exchange.flags, input="y\n")
+    assert "5.0000" in shown
+    if name == "LTC":
+        wrong = tapeline("wallet", "submit", unsigned, home / "ETH.signed", *data)
+        assert "the signed file is not of that unsigned one" in wrong.stderr
+    assert "Logged" in output_of("wallet", "submit", unsigned, signed, *data)
+
+
+def test_status_and_metrics_show_each_chain(exchange, daemons):
+    def chains():
+        return {each.pop("name"): each for each in exchange.admin("GET", "/status")["chains"]}
+
+    well = {
+        n: {"problem": "", "head_height": d.height, "lag_blocks": 0} for n, d in daemons.items()
+    }
+    eventually(lambda: chains() == well)
+    assert exchange.metric("wallet_ready", chain="LTC") == 1
+    assert exchange.metric("wallet_head_height", chain="ETH") == daemons["ETH"].height
+
+
+def test_a_sandbox_needs_only_a_node(tmp_path):
+    with Anvil() as anvil, Running(tmp_path / "data", "--evm", anvil.url) as exchange:
+        client, address = customer(exchange), anvil.new_address()
+        anvil.pay(client.fetch_deposit_address("ETH")["address"], 10**18)
+        anvil.mine(11)
+        eventually(lambda: [d for d in client.fetch_deposits() if "11/" in str(d["info"])])
+        assert not client.fetch_balance()["total"].get("ETH")
+        anvil.mine()
+        eventually(lambda: client.fetch_balance()["total"].get("ETH") == 1)
+        client.withdraw("ETH", 1, address)
+        assert mine_until({"ETH": anvil}, lambda: anvil.balance(address)) == atoms(anvil, "0.9995")
+        anvil.rpc("anvil_reset")
+        problems = lambda: str(exchange.admin("GET", "/status")["problems"])  # noqa: E731
+        eventually(lambda: "chain ETH: the node is behind" in problems())
+
+
+def test_a_sandbox_refuses_a_public_network(tmp_path):
+    with Anvil(chain_id=1) as anvil:
+        result = tapeline("serve", "--sandbox", "--evm", anvil.url, "--data", tmp_path / "data")
+    line = "tapeline: ETH: a sandbox's money is made up, so it cannot use public network 1\n"
+    assert (result.returncode, result.stderr) == (1, line)
+    assert not (tmp_path / "data").exists()
