@@ -16,11 +16,13 @@ from tapeline.audit.check import CannotCheckError, Scope, Stretch
 from tapeline.audit.money import Holds
 from tapeline.audit.solvency import Solvency
 from tapeline.folder import DataFolder
+from tapeline.identity import establish_identity, read_master_key
 from tapeline.solvency.publishing import with_solvency
 from tapeline.solvency.sheet import sheet
 from tests.audit.custody import CHAIN, ETH, WEI, CustodyTrading, change, eventful_custody
 from tests.audit.desk import DeskTrading
 from tests.audit.test_audit import altered, audit_logs
+from tests.running import tapeline
 
 
 @pytest.fixture
@@ -104,3 +106,13 @@ def test_a_withdrawal_that_held_too_much_would_be_located(history):
     stretch = Stretch([], events, 0, [], {}, history.view.registry.catalog)
     [found] = Holds(Scope(history.folder, False, 0, batch.number, {})).follow(stretch)
     assert (found.place, found.sequence) == ("held funds", at)
+
+
+def test_a_replay_finds_assets_that_were_overstated(tmp_path):
+    establish_identity(folder := DataFolder(tmp_path), sandbox=True)
+    it = CustodyTrading(folder)
+    note = with_solvency(build_tree(it.view, read_master_key(folder)).note, it.view, {})
+    note.assets["ETH"]["on_chain"] = "1.00000000"
+    it.act(note)
+    result = tapeline("liabilities", "check", "--data", tmp_path)
+    assert (result.returncode, result.stdout.split(" in: ")[1]) == (1, "assets\n")

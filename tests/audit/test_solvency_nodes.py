@@ -11,10 +11,11 @@ from schemas.custody_notes import AssignAddress, ScanChain
 from tapeline.audit import run, schedule, solvency
 from tapeline.chains import remember_chains
 from tapeline.folder import DataFolder
+from tapeline.identity import establish_identity
 from tests.audit.custody import CHAIN, TOKENS, CustodyTrading
 from tests.audit.test_audit import audit_logs
 from tests.brokers import free_port
-from tests.running import tapeline
+from tests.running import Running, eventually, output_of, tapeline
 
 
 class OnChain(CustodyTrading):
@@ -150,3 +151,21 @@ def test_a_scheduled_run_asks_about_a_few_addresses_and_all_in_turn(anvil, tmp_p
         assert chain.scheduled().outcome == "passed"
     assert [len(addresses) for addresses in asked] == [13, 14, 14]
     assert set.union(*asked) >= chain.vault.accounts.keys()
+
+
+def test_a_running_exchange_publishes_its_shortfall_and_pauses(anvil, tmp_path):
+    (tmp_path / "data").mkdir()
+    establish_identity(folder := DataFolder(tmp_path / "data"), sandbox=True)
+    chain = OnChain(folder, anvil)
+    anvil.rpc("anvil_setBalance", chain.chain.cold, hex(chain.tenth - 1))  # Unseen by any scan.
+    chain.scan()
+    (config := tmp_path / "config.toml").write_text("[audit]\ninterval_s = 1")
+    with Running(folder.root, "--config", config) as exchange:
+        assert "node shortfall" in output_of("liabilities", "publish", "--data", folder.root)
+        _, [root] = exchange.get("/sapi/v1/liabilities")
+        eventually(lambda: exchange.get("/health")[1]["withdrawals_paused"])
+        [alert] = exchange.admin("GET", "/alerts")
+    assert alert["message"].startswith("solvency: ETH on ETH")
+    assert root["assets"]["ETH"]["owed"] == root["totals"]["ETH"] == "0.10000000"
+    assert root["chains"]["ETH"]["block_hash"] == chain.node.block_hash(anvil.height)
+    assert "matches" in output_of("liabilities", "check", "--data", folder.root)
