@@ -12,7 +12,7 @@ from clickhouse_connect.driver.exceptions import ClickHouseError
 from flows.audit import fill_tables
 from sinks.clickhouse.answering import serving
 from sinks.clickhouse.database import StoreError, connect, erase, is_damage
-from sinks.clickhouse.embedded import SOCKET_NAME
+from sinks.clickhouse.embedded import SOCKET_NAME, EmbeddedClickHouse
 from sinks.clickhouse.progress import Progress
 from sinks.clickhouse.store import WRITER_SETTINGS, Store
 from streams.log import LogLocked
@@ -24,7 +24,7 @@ _NICENESS = 10
 
 def run_audit(folder: DataFolder, stop: Callable[[], bool]) -> None:
     """Follow the events until `stop()` is true, giving way to the processes that trade."""
-    if folder.services.clickhouse:
+    if not isinstance(folder.clickhouse, EmbeddedClickHouse):
         return _fill_server(folder, stop)
     progress = Progress()
 
@@ -41,8 +41,10 @@ def run_audit(folder: DataFolder, stop: Callable[[], bool]) -> None:
 
 def _fill_server(folder: DataFolder, stop: Callable[[], bool]) -> None:
     from flows.audit_server import fill_server  # `serve` may have no use for HTTP or Kafka.
+    from sinks.clickhouse.remote import ClickHouseServer
 
-    server = folder.services.to_clickhouse()
+    server = folder.clickhouse
+    assert isinstance(server, ClickHouseServer)
     try:
         fill_server(folder.commands, folder.events, server, stop=stop)
     except StoreError as error:
