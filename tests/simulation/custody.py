@@ -51,7 +51,7 @@ def reconcile(custodian, view):
         for each in referee.open_withdrawals():
             if each.terms.chain == name:
                 assert _is_orphaned(referee.payments[each.transaction], chain), f"{each} is stuck"
-                custodian.world.counts["orphaned"] += 1
+                custodian.world.counts[f"orphaned on {name}"] += 1
     for each in referee.withdrawals(Stage.CONFIRMED):
         due[each.terms.account, each.terms.asset] -= each.terms.amount_units
     assert nonzero(referee.from_chains) == nonzero(due), "deposits were not credited once each"
