@@ -152,6 +152,30 @@ groups:
         for: 2m
         labels: {severity: page}
         annotations: {summary: The wallet worker cannot go on with a chain}
+      - alert: HotWalletShort
+        expr: min by (chain, asset) (tapeline_custody_hot_shortfall) > 0
+        for: 15m
+        labels: {severity: page}
+        annotations: {summary: "The hot wallet on {{ $labels.chain }} lacks {{ $labels.asset }}"}
+      - alert: ScannerBehind
+        expr: min by (chain) (tapeline_custody_blocks_behind) > 50
+        for: 5m
+        labels: {severity: warn}
+        annotations: {summary: "Deposits on {{ $labels.chain }} are credited late"}
+      - alert: ScannerStalled
+        expr: max by (chain) (changes(tapeline_custody_scan_height[30m])) == 0
+        for: 30m
+        labels: {severity: page}
+        annotations: {summary: "No block of {{ $labels.chain }} has been scanned for an hour"}
+      - alert: WithdrawalStuck
+        expr: min by (state) (tapeline_custody_withdrawal_age_seconds{state=~"due|signed"}) > 7200
+        for: 10m
+        labels: {severity: page}
+        annotations: {summary: "A withdrawal is still {{ $labels.state }} after two hours"}
+      - alert: ReviewWaiting
+        expr: min(tapeline_custody_withdrawal_age_seconds{state="review"}) > 1800
+        labels: {severity: warn}
+        annotations: {summary: A withdrawal has waited 30 minutes for an operator}
 
   - name: clients
     rules:

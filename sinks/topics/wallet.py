@@ -5,13 +5,13 @@ from typing import Any, TypeVar
 
 import polars as pl
 
-from schemas.amounts import format_units
 from schemas.batches import EventBatch
 from schemas.codes import Stage, names
 from schemas.custody_notes import Booking, Withdrawal
 from schemas.markets import Catalog
 from schemas.note_codec import read_notes
 from schemas.specs import Asset
+from sinks.decimals import trimmed
 
 Kind = TypeVar("Kind")
 _STAGES = names(Stage)
@@ -73,10 +73,7 @@ def _notes(batches: list[EventBatch], kind: type[Kind]) -> Iterator[tuple[dict[s
 
 
 def _amounts(asset: Asset, **units: int) -> dict[str, Any]:
-    texts = {name: format_units(each, asset.scale) for name, each in units.items()}
-    if asset.scale:
-        texts = {name: text.rstrip("0").rstrip(".") for name, text in texts.items()}
-    return {"asset": asset.name} | texts
+    return {"asset": asset.name} | {name: trimmed(n, asset.scale) for name, n in units.items()}
 
 
 def _frame(rows: list[dict[str, Any]]) -> pl.DataFrame | None:

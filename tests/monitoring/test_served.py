@@ -19,6 +19,7 @@ from api.allowances import TOKENLESS_CALLS_PER_MINUTE, WRONG_TOKENS_PER_MINUTE
 from tests.monitoring.provisioned import PROMETHEUS, QUERIES, RULES
 from tests.programs import program
 from tests.running import ENVIRONMENT, Running, eventually, tapeline
+from tests.wallet_api.paper_chain import PaperChain
 
 LATENCIES = "admission_to_durable", "durable_to_events", "order_to_answer", "trade_to_stream"
 SELECTOR = re.compile(r"\b(?:tapeline|process)_\w+(?:\{[^}]*\})?")
@@ -59,6 +60,7 @@ def exchange(tmp_path_factory):
     with Running(folder / "data", "--config", config, env=environment) as running:
         running.list_perpetual("MON", index=100, index_lasts_s=600)
         running.list_market("DEALT", coin="DEALT")
+        PaperChain(running).close()
         yield running
 
 

@@ -60,6 +60,10 @@ class PaperChain:
         self._loop.close()
 
     @property
+    def view(self):
+        return self._remote.view
+
+    @property
     def height(self):
         return self._vault.scans[-1].height
 

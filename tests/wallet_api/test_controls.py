@@ -1,0 +1,225 @@
+"""What stands between a request and its payment, and what operators can do about it."""
+
+import json
+import time
+from contextlib import closing
+
+import ccxt
+import pytest
+from msgspec.structs import replace
+from pyotp import parse_uri
+
+from api.custody.wallets import shown_chains
+from api.keys import OPERATOR_HEADER, admin_token
+from api.rate_limits import GUESS_PERIOD_S
+from connectors.chains.settings import ChainSettings, TokenSettings
+from schemas.codes import Reason
+from schemas.custody_notes import ConfigureChain, Payment
+from schemas.specs import DAY_US
+from tapeline.identity import read_master_key
+from tests.admin.test_roles import call
+from tests.running import Running, eventually, output_of
+from tests.wallet_api.paper_chain import WEI, PaperChain, new_address
+from tests.wallet_api.test_clients import ether, latest
+
+
+def refused(cause):
+    return pytest.raises(ccxt.BaseError, match=cause)
+
+
+def cli(exchange, *words):
+    return output_of(*words, "--data", exchange.folder.root)
+
+
+def totp_call(client, method, path="", **params):
+    return client.request(f"account/totp{path}", ["sapi"], method, params)
+
+
+def enrol(client, **params):
+    """Gives the code that confirmed it, and the next one."""
+    offer, now_s = totp_call(client, "POST", "/offer"), time.time()
+    first, second = (parse_uri(offer["uri"]).at(now_s + ahead_s) for ahead_s in (0, 30))
+    assert totp_call(client, "POST", nonce=offer["nonce"], newTotp=first, **params)["enrolled"]
+    return first, second
+
+
+def test_a_days_limit_follows_the_level_and_comes_back_with_a_refund(exchange, alice):
+    first = alice.withdraw("ETH", 45, new_address())["id"]
+    with refused("limit of 50"):
+        alice.withdraw("ETH", 6, new_address())
+    assert exchange.admin("POST", f"/withdrawals/{first}/reject", {"reason": "no"})["id"] == int(
+        first
+    )
+    assert (latest(alice), ether(alice)) == (("failed", "no"), (100, 0))
+    alice.withdraw("ETH", 50, new_address())
+    assert exchange.change_account(alice.owner, level=1)["level"] == 1
+    alice.withdraw("ETH", 50, new_address())
+    assert ether(alice) == (0, 100)
+
+
+def test_a_new_address_waits_a_day_and_a_paid_one_does_not(alice, chain):
+    chain.mine(chain.try_to_sign(alice.withdraw("ETH", 1, known := new_address())["id"]))
+    chain.send(ConfigureChain(replace(chain.terms, new_address_wait_us=DAY_US)))
+    try:
+        assert (
+            chain.try_to_sign(alice.withdraw("ETH", 1, new_address())["id"]) == Reason.NOT_ALLOWED
+        )
+        assert latest(alice)[1].startswith("a new address waits until")
+        assert isinstance(chain.try_to_sign(alice.withdraw("ETH", 1, known)["id"]), Payment)
+    finally:
+        chain.send(ConfigureChain(chain.terms))
+
+
+def test_a_block_in_any_spelling_refuses_new_withdrawals_and_holds_open_ones(
+    exchange, alice, chain
+):
+    withdrawal = alice.withdraw("ETH", 1, address := new_address())["id"]
+    cli(exchange, "blocklist", "add", address.lower(), "--reason", "stolen")
+    assert [
+        b["reason"] for b in exchange.admin("GET", "/blocklist") if b["address"] == address
+    ] == ["stolen"]
+    with refused("blocked"):
+        alice.withdraw("ETH", 1, "0x" + address[2:].upper())
+    assert chain.try_to_sign(withdrawal) == Reason.ADDRESS_BLOCKED
+    assert latest(alice) == ("pending", "the address is blocked")
+    exchange.admin("DELETE", f"/blocklist/{address}")
+    assert isinstance(chain.try_to_sign(withdrawal), Payment)
+
+
+def test_a_pause_a_freeze_and_a_debt_each_stop_withdrawals(exchange, new_customer, chain):
+    alice = new_customer(USDT=5)
+    for cause, switch in [
+        ("paused", lambda on: exchange.admin("PUT", "/withdrawals", {"paused": on})),
+        ("frozen", lambda on: exchange.change_account(alice.owner, frozen=on)),
+    ]:
+        switch(True)
+        with refused(cause):
+            alice.withdraw("USDT", 1, new_address())
+        assert not alice.fetch_balance()["info"]["canWithdraw"]
+        switch(False)
+    chain.confirm(chain.transfer(alice.fetch_deposit_address("ETH")["address"], WEI))
+    alice.withdraw("ETH", 1, new_address())
+    chain.undo_block()
+    exchange.change_account(alice.owner, frozen=False)
+    with refused("in debt"):
+        alice.withdraw("USDT", 1, new_address())
+    debt = {"account": alice.owner.account, "asset": "ETH", "amount": "1"}
+    assert debt in exchange.admin("GET", "/wallets")["debts"]
+
+
+def test_one_credential_never_gives_two_approvals(exchange, alice, chain):
+    def issue(token, name, role="accounts"):
+        return call(exchange, token, "POST /operators", {"name": name, "roles": [role]})[1]["token"]
+
+    def approve(token, **headers):
+        return call(exchange, token, f"POST /withdrawals/{withdrawal}/approve", {}, headers)[0]
+
+    def queue():
+        return [each["id"] for each in exchange.admin("GET", "/withdrawals/open?to_review=true")]
+
+    folders = admin_token(read_master_key(exchange.folder))
+    ada, withdrawal = (
+        issue(folders, "Ada", "owner"),
+        int(alice.withdraw("ETH", 20, new_address())["id"]),
+    )
+    assert [approve(ada), approve(ada), approve(issue(folders, "Ada"))] == [200, 409, 409]
+    assert approve(ada, **{OPERATOR_HEADER: "Bob"}) == 409
+    assert approve(folders, **{OPERATOR_HEADER: "Bob"}) == 403
+    assert approve(issue(ada, "Bob")) == approve(issue(issue(ada, "Eve", "owner"), "Bob")) == 403
+    assert withdrawal in queue()
+    assert "by 1 more" in latest(alice)[1]
+    assert chain.try_to_sign(withdrawal) == Reason.NOT_ALLOWED
+    assert approve(issue(folders, "Bob")) == 200
+    assert withdrawal not in queue()
+    assert isinstance(chain.try_to_sign(withdrawal), Payment)
+    assert call(exchange, ada, f"POST /withdrawals/{withdrawal}/reject", {})[0] == 409
+
+
+def test_small_withdrawals_add_up_to_a_review_at_the_command_line(exchange, alice, chain):
+    _, second = (alice.withdraw("ETH", 6, address := new_address())["id"] for _ in range(2))
+    assert address in cli(exchange, "withdrawals", "list", "--to-review")
+    assert chain.try_to_sign(second) == Reason.NOT_ALLOWED
+    assert (
+        json.loads(cli(exchange, "withdrawals", "approve", second, "--json"))["stage"] == "approved"
+    )
+    payment = chain.try_to_sign(second)
+    assert payment.hash in cli(exchange, "wallets")
+
+
+def test_wallets_and_metrics_show_a_hot_wallet_that_is_short(exchange, alice, chain):
+    def shortfall():
+        return exchange.metric("custody_hot_shortfall", chain="ETH", asset="ETH")
+
+    before = shortfall()
+    alice.withdraw("ETH", 5, new_address())
+    assert shortfall() == pytest.approx(before + 4.99)
+    chain.confirm(chain.transfer(chain.hot, 2 * WEI))
+    chain.see(confirmations=10)
+    [shown] = exchange.admin("GET", "/wallets")["chains"]
+    assert (shown["scan_height"], shown["blocks_behind"]) == (chain.height, 8)
+    assert shown["holdings"][0]["balances"]["hot"] == "2"
+    assert shortfall() == pytest.approx(before + 2.99)
+    assert exchange.metric("custody_withdrawal_age_seconds", state="due") > 0
+
+    shares = TokenSettings(0, 1, (1,), hot_share="0.25", warm_share="0.5")
+    settings = {"ETH": ChainSettings("evm", {"ETH": shares}, url_file="unread")}
+    holding = shown_chains(chain.view, settings)[0].holdings[0]
+    total = sum(map(float, holding.balances.values()))
+    assert [float(each) / total for each in holding.targets.values()] == [0, 0.25, 0.5, 0.25]
+
+
+def test_each_withdrawal_needs_a_fresh_code(alice):
+    first, second = enrol(alice)
+    address = new_address()
+    for params, cause in [({}, "'totp' was not sent"), ({"totp": first}, "has been used")]:
+        with refused(cause):
+            alice.withdraw("ETH", 1, address, params)
+    params = {"totp": second, "withdrawOrderId": "once"}
+    assert alice.withdraw("ETH", 1, address, params) == alice.withdraw("ETH", 1, address, params)
+    with refused("has been used"):
+        alice.withdraw("ETH", 1, address, {"totp": second})
+    with refused("has been used"):
+        totp_call(alice, "DELETE", totp=second)
+    assert ether(alice) == (99, 1)
+
+
+def test_a_secret_changes_only_by_a_current_code_or_an_owner(exchange, alice, new_customer):
+    bob, offer = new_customer(), totp_call(alice, "POST", "/offer")
+    with refused("wrong"):  # An offer is for one account.
+        totp_call(bob, "POST", nonce=offer["nonce"], newTotp=parse_uri(offer["uri"]).now())
+    assert not totp_call(bob, "GET")["enrolled"]
+    _, old = enrol(alice)
+    for params, cause in [({}, "'totp' was not sent"), ({"totp": "x"}, "wrong")]:
+        with refused(cause):
+            enrol(alice, **params)
+        with refused(cause):
+            totp_call(alice, "DELETE", **params)
+    _, new = enrol(alice, totp=old)
+    with refused("wrong"):
+        alice.withdraw("ETH", 1, new_address(), {"totp": old})
+    assert not totp_call(alice, "DELETE", totp=new)["enrolled"]
+    enrol(bob)
+    assert exchange.admin("GET", f"/accounts/{bob.owner.account}")["has_totp"]
+    cli(exchange, "account", "reset-totp", bob.owner.account)
+    assert not totp_call(bob, "GET")["enrolled"]
+
+
+def test_after_five_wrong_codes_no_key_of_the_account_may_try_another(exchange, alice):
+    eventually(lambda: time.time() % GUESS_PERIOD_S < GUESS_PERIOD_S - 15)
+    _, right = enrol(alice)
+    for wrong in ["-1", "12345", "1234567", "9" * 999, "abcdef"]:
+        with refused("wrong, or"):
+            alice.withdraw("ETH", 1, new_address(), {"totp": wrong})
+    twin = exchange.ccxt(exchange.key(alice.owner, permissions=["read", "withdraw"]))
+    with refused("Too many wrong"):
+        twin.withdraw("ETH", 1, new_address(), {"totp": right})
+
+
+def test_outside_a_sandbox_withdrawing_needs_totp(tmp_path):
+    with Running(tmp_path / "data", command=["serve"]) as real, closing(PaperChain(real)) as chain:
+        alice = real.ccxt(real.key(real.account(), permissions=["read", "withdraw"]))
+        chain.confirm(chain.transfer(alice.fetch_deposit_address("ETH")["address"], WEI))
+        with refused("not enrolled"):
+            alice.withdraw("ETH", 1, new_address())
+        alice.withdraw("ETH", 1, new_address(), {"totp": enrol(alice)[1]})
+        assert ether(alice) == (0, 1)
