@@ -27,9 +27,8 @@ def custody_metrics(view: View) -> Iterator[Metric]:
             for wallet, amount in holding.balances.items():
                 held.add_metric([chain.chain, holding.asset, wallet], float(amount))
     yield from (held, short)
-    for name, text in [("scan_height", "Its last block"), ("blocks_behind", "Left to scan")]:
-        by_chain = {chain.chain: getattr(chain, name) or 0 for chain in chains}
-        yield gauges(f"custody_{name}", text, "chain", by_chain)
+    heights = {chain.chain: chain.scan_height or 0 for chain in chains}
+    yield gauges("custody_scan_height", "The last block scanned", "chain", heights)
     yield from _withdrawal_metrics(view)
     debtors = {account for account, _ in view.registry.custody.debts_units}
     yield GaugeMetricFamily("tapeline_custody_debtors", "After a reversal", len(debtors))

@@ -40,7 +40,6 @@ class ShownChain(BaseModel):
     cold: str
     deposit_addresses: int
     scan_height: int | None
-    blocks_behind: int  # Confirmed and not yet scanned, as far as the wallet worker has said.
     holdings: list[ShownHolding]
     payments: list[ShownPayment]  # Signed, and not yet confirmed.
 
@@ -65,7 +64,6 @@ def shown_chains(view: View, settings: Mapping[str, ChainSettings]) -> list[Show
 
 def _chain(vault: Vault, holdings: list[ShownHolding]) -> ShownChain:
     chain, height = vault.chain, vault.scans[-1].height if vault.scans else None
-    confirmed_height = vault.pending.head_height - chain.confirmations + 1
     return ShownChain(
         chain=chain.name,
         is_public=chain.is_public,
@@ -74,7 +72,6 @@ def _chain(vault: Vault, holdings: list[ShownHolding]) -> ShownChain:
         cold=chain.cold,
         deposit_addresses=len(vault.addresses),
         scan_height=height,
-        blocks_behind=0 if height is None else max(0, confirmed_height - height),
         holdings=holdings,
         payments=[
             ShownPayment(

@@ -158,7 +158,7 @@ groups:
         labels: {severity: page}
         annotations: {summary: "The hot wallet on {{ $labels.chain }} lacks {{ $labels.asset }}"}
       - alert: ScannerBehind
-        expr: min by (chain) (tapeline_custody_blocks_behind) > 50
+        expr: min by (chain) (tapeline_wallet_lag_blocks) > 50
         for: 5m
         labels: {severity: warn}
         annotations: {summary: "Deposits on {{ $labels.chain }} are credited late"}

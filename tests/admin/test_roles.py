@@ -120,6 +120,7 @@ def test_a_call_is_for_its_roles_alone(exchange, tokens, template):
                 exchange.admin("PUT", f"/blocklist/{address}", {})
         targets = {"account": trader.account, "api_key": api_key, "key": key, "address": address}
         if "{withdrawal}" in template:
+            exchange.admin("PUT", "/withdrawals", {"paused": False})
             owner = exchange.key(exchange.account(ETH=10), permissions=["withdraw"])
             terms = {"coin": "ETH", "amount": 10, "address": new_address()}
             asked = Raw(exchange, owner, "/sapi/v1/capital/").ok("POST", "withdraw/apply", **terms)
