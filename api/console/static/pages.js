@@ -6,6 +6,8 @@ const EVERYONE = ["guest", "trader", "operator"];
 
 export const PAGES = [
   // The markets
+  { path: "/trade", title: "Trade", who: ["guest", "trader"], file: "./trade/page.js" },
+  { path: "/trade/:name", title: "Trade", who: EVERYONE, file: "./trade/page.js", unlisted: true },
   { path: "/markets", title: "Markets", who: EVERYONE, file: "./trade/markets-page.js" },
 
   // A trader's account

@@ -81,7 +81,7 @@ export class Socket {
     try {
       await this.#terms.sync(isCurrent);
     } catch {
-      if (isCurrent()) this.restart("disconnected");
+      if (isCurrent()) this.restart();
     }
     if (!isCurrent()) return;
     this.#retryMs = FIRST_RETRY_MS;

@@ -1,3 +1,4 @@
+import { roundDown } from "../lib/decimal.js";
 import { amount, compact, signedAmount, trend, words } from "../lib/format.js";
 import { html, useState } from "../lib/preact.js";
 import { useStore } from "../lib/store.js";
@@ -19,7 +20,9 @@ function statusOf({ status }) {
 }
 
 export function Change({ percent }) {
-  return percent ? html`<span class=${trend(percent)}>${signedAmount(percent, 2)}%</span>` : "–";
+  if (!percent) return "–";
+  const shown = roundDown(percent, "0.01");
+  return html`<span class=${trend(shown)}>${signedAmount(shown, 2)}%</span>`;
 }
 
 const COLUMNS = [
@@ -42,7 +45,7 @@ export function MarketList({ markets, tickers }) {
     .slice(0, MAX_ROWS)
     .map((market) => ({ ...market, ...figures.get(market.name) }));
   return html`<div class="market-list">
-    <div class="row between">
+    <div class="toolbar">
       <${Tabs} label="Kind of market" look="pills" tabs=${KINDS} value=${kind} onChange=${setKind} />
       <${Field} label="Search" type="search" value=${search} onChange=${setSearch} />
     </div>

@@ -13,7 +13,7 @@ export const nameOf = (symbol, isPerpetual) => (isPerpetual ? `${symbol}-PERP` :
 export const apiOf = (isPerpetual) => (isPerpetual ? "/fapi/v1" : "/api/v3");
 
 function marketOf({ symbol, status, baseAsset, quoteAsset, filters }, isPerpetual) {
-  const { tickSize, stepSize } = Object.assign({}, ...filters);
+  const { tickSize, stepSize, minNotional, notional } = Object.assign({}, ...filters);
   return {
     name: nameOf(symbol, isPerpetual),
     api: apiOf(isPerpetual),
@@ -24,6 +24,7 @@ function marketOf({ symbol, status, baseAsset, quoteAsset, filters }, isPerpetua
     quote: quoteAsset,
     tick: trim(tickSize),
     lot: trim(stepSize),
+    minValue: trim(minNotional ?? notional),
     pricePlaces: placesOf(tickSize),
     sizePlaces: placesOf(stepSize),
   };
