@@ -18,6 +18,7 @@ BENCHMARKS = [
     "liquidation",
     "gateway",
     "fanout",
+    "console",
     "desk",
     "broker",
     "liabilities",

@@ -2,6 +2,7 @@
 
 import json
 import re
+from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 from playwright.sync_api import expect
@@ -54,9 +55,9 @@ def confirm(page, action):
 
 
 @pytest.fixture
-def quiet(exchange, request):
-    """A new spot market that last traded at 100, and the client that makes it."""
-    base = f"Q{abs(hash(request.node.name)) % 10**6}"
+def quiet(exchange):
+    """Places another trader's orders in a new spot market, which last traded at 100."""
+    base = f"Q{len(exchange.admin('GET', '/markets'))}"
     symbol = exchange.list_market(base)
     maker, taker = (exchange.ccxt(exchange.account(**{base: 100, "USDT": 10**5})) for _ in "12")
 
@@ -86,6 +87,27 @@ def test_a_guest_sees_live_market_data_and_can_change_market(page, screenshot):
     screenshot("depth")
 
 
+def test_dragging_the_chart_loads_older_candles(page, quiet):
+    """The shared demo has no past, so this one's candles are made up."""
+    past = [[900_000 * (10**6 + n), "99", "101", "98", "100", "1"] for n in range(700)]
+
+    def answer(route):
+        query = dict(parse_qsl(urlsplit(route.request.url).query))
+        earlier = [row for row in past if row[0] <= float(query.get("endTime", "inf"))]
+        route.fulfill(json=earlier[-int(query["limit"]) :])
+
+    page.route("**/klines?*", answer)
+    open_market(page, quiet.symbol)
+    expect(page.get_by_role("img", name=re.compile("Chart of 50[0-2] "))).to_be_visible()
+    for _ in range(5):
+        page.mouse.move(20, 300)
+        page.mouse.down()
+        page.mouse.move(30, 300)
+        page.mouse.move(750, 300, steps=2)
+        page.mouse.up()
+    expect(page.get_by_role("img", name=re.compile("Chart of 70[0-2] "))).to_be_visible()
+
+
 def test_a_trader_places_every_kind_of_spot_order(page, as_trader, quiet, screenshot):
     quiet("SELL", 101, 10)
     quiet("BUY", 99, 10)
@@ -95,8 +117,13 @@ def test_a_trader_places_every_kind_of_spot_order(page, as_trader, quiet, screen
     expect(page.get_by_label("Price", exact=True)).to_have_value("99.00")
 
     fill_in(page, "Buy", "Limit", Price="99.001", Size=1).get_by_text(f"Buy {quiet.base}").click()
-    expect(page.get_by_role("alert")).to_have_text("A price must be a multiple of 0.01, above zero.")
-    order(page, "Buy", "Limit", Price=99, Size=500)
+    expect(page.get_by_role("alert")).to_have_text(
+        "A price must be a multiple of 0.01, above zero."
+    )
+    page.get_by_label("Price", exact=True).fill("99")
+    page.get_by_role("button", name="50%").click()
+    expect(page.get_by_label("Size")).to_have_value("50.505")
+    order(page, "Buy", "Limit", Size=500)
     expect(page.get_by_role("alert")).to_contain_text("insufficient balance")
     order(page, "Buy", "Limit", lasting="Post only", Price=101, Size=1)
     expect(page.get_by_role("alert")).to_contain_text("would immediately match")
@@ -150,7 +177,9 @@ def test_a_trader_opens_protects_and_closes_a_position(page, exchange, as_trader
     order(page, "Buy", "Market", Size="0.1")
     [held] = eventually(client.fapiprivatev3_get_positionrisk)
     liquidation = f"{float(held['liquidationPrice']):,.0f}"[:4]
-    expect(rows(page, "Positions")).to_contain_text(re.compile(rf"Isolated 5.\+0\.1.*{liquidation}"))
+    expect(rows(page, "Positions")).to_contain_text(
+        re.compile(rf"Isolated 5.\+0\.1.*{liquidation}")
+    )
     screenshot("perpetual")
 
     order(page, "Sell", "Limit", "Reduce only", lasting="Post only", Price=90_000)

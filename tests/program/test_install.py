@@ -10,6 +10,7 @@ import venv
 from pathlib import Path
 
 import pytest
+import requests
 
 from tapeline.compiled import ROOT
 from tapeline.toolchain import check_toolchain
@@ -68,6 +69,9 @@ def test_a_wheel_from_a_git_url_serves_and_replays_beside_other_packages_of_our_
     with Running(project / "data", **options) as exchange:
         place(exchange.ccxt(exchange.account(USDT=100)), "BUY", 1000)
         place(exchange.ccxt(exchange.account(BTC=1)), "SELL", 1000)
+        for file in (ROOT / "api/console/static").rglob("*.*"):
+            path = file.as_posix().rpartition("/static/")[2]
+            assert requests.get(f"{exchange.url}/console/{path}").content == file.read_bytes()
         exchange.stop()
     assert (
         output_of(

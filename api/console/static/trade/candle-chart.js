@@ -68,7 +68,7 @@ function draw(element, market, interval) {
     grid: { vertLines: { color: raised }, horzLines: { color: raised } },
     crosshair: { mode: CrosshairMode.Normal },
     handleScroll: { vertTouchDrag: false },
-    rightPriceScale: { borderColor: line, scaleMargins: { top: 0.1, bottom: 0.22 } },
+    rightPriceScale: { borderColor: line, entireTextOnly: true, scaleMargins: { top: 0.1, bottom: 0.22 } },
     timeScale: { borderColor: line, timeVisible: true, secondsVisible: interval === "1s", rightOffset: 4, barSpacing: 7 },
   });
   const volumes = chart.addSeries(HistogramSeries, { priceScaleId: "", lastValueVisible: false, priceLineVisible: false });

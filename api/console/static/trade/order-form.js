@@ -23,6 +23,7 @@ export function OrderForm({ market, account, book, pickedPrice }) {
   const spent = market.isPerpetual || values.side === "BUY" ? market.quote : market.base;
   const available = funds?.available.get(spent);
   const price = fields.has("price") && isDecimal(values.price) && signOf(values.price) > 0 ? values.price : null;
+  const value = price && isDecimal(values.size) ? multiply(price, values.size) : null;
 
   function fillShare(share) {
     const part = multiply(available, share);
@@ -51,8 +52,7 @@ export function OrderForm({ market, account, book, pickedPrice }) {
       <dl class="sums">
         <dt>Available</dt>
         <dd>${amount(available, spent === market.base ? market.sizePlaces : market.pricePlaces)} ${spent}</dd>
-        <dt>Order value</dt>
-        <dd>${amount(price && isDecimal(values.size) ? multiply(price, values.size) : null, market.pricePlaces)} ${market.quote}</dd>
+        ${fields.has("price") && html`<dt>Order value</dt><dd>${amount(value, market.pricePlaces)} ${market.quote}</dd>`}
       </dl>
     <//>
     ${!account && html`<a class="button primary" href="#/sign-in">Sign in to trade</a>`}

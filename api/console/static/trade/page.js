@@ -53,9 +53,11 @@ function Trading({ market, markets, tickers }) {
     <${Summary} ...${{ market, markets, tickers, tape }} />
     <${Charts} ...${{ market, book }} />
     <${BookPanel} ...${{ market, book, tape }} onPick=${(price) => pickedPrice.set(price)} />
-    <${OrderForm} ...${{ market, account, book, pickedPrice }} />
+    <div class="side">
+      <${OrderForm} ...${{ market, account, book, pickedPrice }} />
+      <${TapePanel} ...${{ market, tape }} />
+    </div>
     <${Activity} ...${{ market, markets, account }} />
-    <${TapePanel} ...${{ market, tape }} />
     <footer>
       <a href="https://www.tradingview.com/" target="_blank" rel="noreferrer">TradingView Lightweight Charts™ © TradingView, Inc.</a>
     </footer>

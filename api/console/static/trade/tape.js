@@ -7,7 +7,7 @@ import { Store, useStore } from "../lib/store.js";
 import { followStreams } from "../lib/streams.js";
 import { Empty, Loading } from "../ui/index.js";
 
-const MAX_TRADES = 20;
+const MAX_TRADES = 30;
 
 /** Its value is the trades, the newest first, or null before any are known. */
 export class Tape extends Store {
