@@ -5,8 +5,9 @@ import hmac
 import time
 from functools import lru_cache
 from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
+from typing import Annotated
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from api.keys import api_key_of, key_id_of, secret_of
 from api.rate_limits import (
@@ -21,7 +22,10 @@ from api.rate_limits import (
 from engine.admission.order_state import OrderState
 from engine.admission.registry import Account, Registry
 from schemas.batches import EventBatch
+from schemas.login_notes import MAX_LOGIN_US
 from schemas.notes import IssueKey
+
+LoginSeconds = Annotated[int, Meta(gt=0, le=MAX_LOGIN_US // 1_000_000)]
 
 
 class AccessSettings(Struct, frozen=True, forbid_unknown_fields=True):
@@ -31,6 +35,12 @@ class AccessSettings(Struct, frozen=True, forbid_unknown_fields=True):
     standard: TierLimits = TierLimits(6_000, 1_000, 500)
     market_maker: TierLimits = TierLimits(60_000_000, 1_000_000, 1_000_000)
     request_deadline_s: Limit = 10  # For sending one HTTP request, from its first byte to its last.
+    host_names: tuple[str, ...] = ()  # By which browsers may reach the console.
+    sign_up: bool = False  # A sandbox's is always open.
+    sign_ups_per_hour: Limit = 1_000
+    address_sign_ups_per_hour: Limit = 10
+    login_lasts_s: LoginSeconds = 24 * 3600
+    operator_login_lasts_s: LoginSeconds = 8 * 3600
 
     def __post_init__(self) -> None:
         _networks(self.trusted_proxies)

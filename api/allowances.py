@@ -13,6 +13,7 @@ OPERATOR_CALLS_PER_MINUTE = 60_000  # For each token.
 # The rest are for each address.
 WRONG_TOKENS_PER_MINUTE = 600
 TOKENLESS_CALLS_PER_MINUTE = 6_000
+CONSOLE_CALLS_PER_MINUTE = 1_200
 HANDSHAKES_PER_MINUTE = 600
 
 
@@ -36,6 +37,7 @@ class Allowances:
     def __init__(self) -> None:
         self.operator_calls = Allowance(OPERATOR_CALLS_PER_MINUTE, "calls with one token")
         self.wrong_tokens = Allowance(WRONG_TOKENS_PER_MINUTE, "wrong tokens from one address")
+        self.console_calls = Allowance(CONSOLE_CALLS_PER_MINUTE, "calls from one address")
         self.tokenless_calls = Allowance(TOKENLESS_CALLS_PER_MINUTE, "calls from one address")
 
 

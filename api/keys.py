@@ -2,8 +2,10 @@
 
 import hmac
 import secrets
+from base64 import urlsafe_b64encode
 
 OPERATOR_HEADER = "Tapeline-Operator"  # Who is using the data folder's own token.
+LINK_LASTS_S = 900
 _TAIL_DIGITS = 32
 _SECOND_HAND = "via-"
 
@@ -49,6 +51,24 @@ def admin_token(master_key: bytes) -> str:
 
 def operator_token(master_key: bytes, operator_key: str) -> str:
     return f"{operator_key}.{_derive(master_key, f'operator token:{operator_key}')}"
+
+
+def login_cookie(master_key: bytes, key_id: str) -> str:
+    return f"{key_id}.{_derive(master_key, f'login cookie:{key_id}')}"
+
+
+def browser_cookie(master_key: bytes, account: int, password_version: int, browser_id: str) -> str:
+    purpose = f"browser cookie:{account}:{password_version}:{browser_id}"
+    return f"{browser_id}.{_derive(master_key, purpose)}"
+
+
+def link_ticket(master_key: bytes, made_us: int) -> str:
+    """Signs the owner in to the console, once."""
+    return f"{made_us}-{_derive(master_key, f'link:{made_us}')}"
+
+
+def password_sealing_key(master_key: bytes) -> bytes:
+    return urlsafe_b64encode(bytes.fromhex(_derive(master_key, "password hashes")))
 
 
 def liabilities_key(master_key: bytes, sequence: int) -> bytes:

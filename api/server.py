@@ -16,12 +16,13 @@ from api.admin.guard import Admin
 from api.binance.rest import endpoints, refuse_other_calls
 from api.binance.sockets import Sockets
 from api.binance.wallet.calls import wallet_calls
+from api.console.calls import console_endpoints
 from api.console.serving import add_console_files
 from api.exchange import Bulletins, Exchange
 from api.health import Health
 from api.http import BoundedHttp, with_fast_paths
 from api.hub.connection import Connection
-from api.hub.door import Door
+from api.hub.door import LOOPBACK, Door
 from api.hyperliquid.routes import hyperliquid_endpoints
 from api.hyperliquid.signed import Context
 from api.hyperliquid.ws.sockets import HyperliquidSockets
@@ -82,8 +83,11 @@ async def serve_gateway(
     exchange.listen(service.access.on_events)
     exchange.listen(service.live_board.on_events)
     binance = Sockets(service)
-    door = Door(service.access, lambda: exchange.is_ready, exchange.when_current)
     sandbox = sandbox_mover is not None
+    is_private = sandbox and listener.getsockname()[0] in LOOPBACK
+    door = Door(
+        service.access, lambda: exchange.is_ready, exchange.when_current, is_private=is_private
+    )
     operators = Admin(service, master_key, sandbox, chains)
     health = Health(operators, door, events, risk, reconciliation, wallet, Peers(peers))
     liabilities = Liabilities(service.view, tree_builder)
@@ -93,7 +97,7 @@ async def serve_gateway(
     hyperliquid = Context(service.for_perpetuals(), sandbox=sandbox)
     shared_sockets = HyperliquidSockets(hyperliquid, binance.open_session)
     sessions: OpenSession = shared_sockets.open_session
-    calls |= hyperliquid_endpoints(hyperliquid)
+    calls |= hyperliquid_endpoints(hyperliquid) | console_endpoints(_bare_app(), operators)
     add_admin_calls(admin, operators)
     if sandbox_mover is not None:
         sockets = FaultySockets(Faults(service.view.registry))

@@ -2,6 +2,7 @@
 
 from schemas.custody_notes import CustodyNote
 from schemas.desk_notes import DeskNote
+from schemas.login_notes import LoginNote
 from schemas.notes import CoreNote
 
-AnyNote = CoreNote | DeskNote | CustodyNote
+AnyNote = CoreNote | DeskNote | CustodyNote | LoginNote

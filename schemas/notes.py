@@ -102,7 +102,7 @@ class IssueOperatorKey(Operation, frozen=True):
 
 
 class RevokeKey(Operation, frozen=True):
-    """Ends a key of either kind, for good."""
+    """Ends a key of either kind, or a login, for good."""
 
     key_id: str
 

@@ -3,6 +3,7 @@
 import os
 import pwd
 import re
+import time
 from contextlib import closing
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from ipaddress import ip_address
@@ -12,7 +13,7 @@ from urllib.parse import quote, urlsplit
 
 from msgspec import DecodeError, Struct, convert, json
 
-from api.keys import OPERATOR_HEADER, admin_token
+from api.keys import OPERATOR_HEADER, admin_token, link_ticket
 from tapeline.errors import UserError
 from tapeline.folder import DataFolder
 from tapeline.identity import read_master_key
@@ -63,6 +64,11 @@ class AdminClient:
             raise UserError(json.decode(answer, type=_Failure).error)
         except DecodeError:
             raise UserError(f"{self._url} answered {response.status}, not as Tapeline") from None
+
+
+def owner_link(folder: DataFolder, url: str) -> str:
+    """No server or proxy is sent what follows the `#`, and once used it is worth nothing."""
+    return f"{url}/console/#/enter/{link_ticket(read_master_key(folder), time.time_ns() // 1000)}"
 
 
 def local_user() -> str:

@@ -13,6 +13,7 @@ from tapeline.commands import (
     accounts,
     alerts,
     audit,
+    console,
     custody,
     desk,
     futures,
@@ -47,6 +48,7 @@ app.add_typer(liabilities.app, name="liabilities")
 app.command()(liabilities.verify_proof)
 app.add_typer(sandbox.app, name="sandbox")
 app.command()(status.status)
+app.command()(console.console)
 app.add_typer(alerts.app)
 app.add_typer(custody.app)
 app.command()(audit.audit)
@@ -155,7 +157,9 @@ def serve(
         sandbox=sandbox,
         config=with_evm(read_config(config), evm, sandbox=sandbox),
         services=services,
-        on_ready=lambda url: print(f"Tapeline is taking orders at {url}", flush=True),
+        on_ready=lambda url: print(
+            f"Tapeline is taking orders at {url}\nIts console is {url}/console/", flush=True
+        ),
     )
 
 

@@ -24,6 +24,10 @@ def add_admin_calls(app: FastAPI, admin: Admin) -> None:
     async def openapi(request: Request, _: AnyOperator) -> dict[str, Any]:
         return app.openapi() | {"servers": [{"url": request.scope["root_path"]}]}
 
+    add_error_handlers(app)
+
+
+def add_error_handlers(app: FastAPI) -> None:
     @app.exception_handler(HTTPException)
     async def failed(request: Request, error: HTTPException) -> Response:
         return json_response(error.status_code, {"error": error.detail})

@@ -20,6 +20,7 @@ from api.keys import OPERATOR_HEADER, admin_token, operator_token
 from api.service import Service
 from connectors.chains.settings import ChainSettings
 from engine.admission import request
+from engine.admission.registry import Registry
 from schemas.notes import CancelAll, IssueOperatorKey, Operation, Role
 
 MAX_NAME_LENGTH = 64
@@ -120,10 +121,12 @@ async def authenticate(admin: Admin, scope: Scope, *, even_if_unready: bool = Fa
         raise HTTPException(503, f"the exchange is not ready: {problem}")
     headers = Headers(scope=scope)
     token = headers.get("authorization", "").removeprefix("Bearer ")
-    key = _key_of(admin, token, subscriber_of(admin.service.access, scope))
+    key = key_of_token(admin, token, subscriber_of(admin.service.access, scope))
     admin.service.allowances.operator_calls.charge(key.key_id if key else "")
     if key:
-        return Operator(admin, key.holder, key.roles, key.key_id)
+        # A login is the same person as the key that it came from.
+        login = admin.service.view.registry.logins.by_id.get(key.key_id)
+        return Operator(admin, key.holder, key.roles, (login and login.operator_key) or key.key_id)
     try:
         name = checked_name(unquote(headers.get(OPERATOR_HEADER, "owner")))
     except ValueError as error:
@@ -131,11 +134,11 @@ async def authenticate(admin: Admin, scope: Scope, *, even_if_unready: bool = Fa
     return Operator(admin, name, ("owner",))
 
 
-def _key_of(admin: Admin, token: str, subscriber: str) -> IssueOperatorKey | None:
+def key_of_token(admin: Admin, token: str, subscriber: str) -> IssueOperatorKey | None:
     """None is the owner's own token. No limit bars a right one: strangers may share its address."""
     service, master_key = admin.service, admin.master_key
     if token:
-        key = service.view.registry.operator_keys.get(token.partition(".")[0])
+        key = _grant(service.view.registry, token.partition(".")[0])
         expected = operator_token(master_key, key.key_id) if key else admin_token(master_key)
         if hmac.compare_digest(token.encode(), expected.encode()):
             return key
@@ -144,3 +147,12 @@ def _key_of(admin: Admin, token: str, subscriber: str) -> IssueOperatorKey | Non
     else:
         service.allowances.tokenless_calls.charge(subscriber)
     raise HTTPException(401, "the token is missing, wrong or revoked")
+
+
+def _grant(registry: Registry, key_id: str) -> IssueOperatorKey | None:
+    """An operator key, or an operator's login in the form of one."""
+    login = registry.logins.by_id.get(key_id)
+    if login is None or login.account:
+        return registry.operator_keys.get(key_id)
+    roles = registry.operator_keys[login.operator_key].roles if login.operator_key else ("owner",)
+    return IssueOperatorKey(key_id, login.operator, roles)

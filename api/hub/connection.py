@@ -23,6 +23,7 @@ MAX_BACKLOG_BYTES = 4 * 1024 * 1024
 PING_INTERVAL_S = 20
 MAX_UNANSWERED_PINGS = 3
 CLOSE_TIMEOUT_S = 30  # For a slow reader to get through its backlog, to the reason.
+_SITE_HEADERS = "Host", "Origin", "Sec-Fetch-Site"
 
 
 class Session(Protocol):
@@ -149,7 +150,9 @@ class Connection(asyncio.Protocol):
         if response.status_code == 101:
             peer = (self._transport.get_extra_info("peername") or [""])[0]
             hops = ",".join(request.headers.get_all("X-Forwarded-For"))
+            site = (",".join(request.headers.get_all(name)) for name in _SITE_HEADERS)
             try:
+                self._door.check_site(*site)
                 self.address = self._door.check(peer, hops, len(self._connections))
                 self._session = self._open_session(self, request.path)
                 self._door.enter(self.address)

@@ -9,10 +9,11 @@ from starlette.exceptions import HTTPException
 
 from api.access import Access, subscriber
 from api.allowances import HANDSHAKES_PER_MINUTE, Allowance
+from api.sites import CROSS_SITE, UNKNOWN_HOST, is_cross_site, is_known_host
 
 MAX_CONNECTIONS = 50_000  # With those of HTTP.
 MAX_CONNECTIONS_PER_ADDRESS = 300
-_LOOPBACK = ("127.0.0.1", "::1", "::ffff:127.0.0.1")  # These have no limit of their own.
+LOOPBACK = ("127.0.0.1", "::1", "::ffff:127.0.0.1")  # These have no limit of their own.
 _SPARE_FILES = 200  # A gateway that cannot open its next log segment takes no orders.
 
 
@@ -37,9 +38,12 @@ class Door:
         access: Access,
         is_ready: Callable[[], bool],
         when_current: Callable[[Callable[[bool], None]], None] = lambda go_on: go_on(True),
+        *,
+        is_private: bool = False,
     ) -> None:
         self.when_current = when_current  # A URL may name what another gateway has just made.
         self._access = access
+        self._is_private = is_private  # A sandbox on loopback.
         self._is_ready = is_ready
         self._max_connections = max_connections()
         self._open_by_address: Counter[str] = Counter()
@@ -56,7 +60,7 @@ class Door:
             self._access.caller(peer, forwarded_for).address,
             MAX_CONNECTIONS_PER_ADDRESS,
         )
-        if address in _LOOPBACK:
+        if address in LOOPBACK:
             return address
         try:
             self._handshakes.charge(subscriber(address))
@@ -65,6 +69,17 @@ class Door:
         if self._open_by_address[subscriber(address)] >= most:
             raise HandshakeError(429, f"The limit is {most} connections from one address.\n")
         return address
+
+    def check_site(self, host: str, origin: str, fetch_site: str) -> None:
+        """Browsers let any page open a socket to any host, but say which page it is."""
+        if is_cross_site(host, origin, fetch_site):
+            raise HandshakeError(403, f"{CROSS_SITE.capitalize()}.\n")
+        if (
+            self._is_private
+            and origin
+            and not is_known_host(host, self._access.settings.host_names)
+        ):
+            raise HandshakeError(403, f"{UNKNOWN_HOST.capitalize()}.\n")
 
     def enter(self, address: str) -> None:
         self._open_by_address[subscriber(address)] += 1

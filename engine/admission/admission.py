@@ -15,6 +15,7 @@ from engine.admission.dealing import Dealing
 from engine.admission.desk_operations import DeskOperations
 from engine.admission.funds import AllFunds
 from engine.admission.liquidation import Liquidations
+from engine.admission.login_operations import LoginOperations
 from engine.admission.note_checks import objection_to_note
 from engine.admission.operations import Operations
 from engine.admission.order_checks import objection_to_terms
@@ -35,6 +36,7 @@ from schemas.notes import (
     FundInsurance,
     Liquidate,
     Note,
+    RevokeKey,
     SetCancelTimer,
     SettleFunding,
     Transfer,
@@ -74,6 +76,7 @@ class Admission:
         self._custody: Final = CustodyOperations(
             self._registry, self._outbox, self._funds, self._operations
         )
+        self._logins: Final = LoginOperations(self._registry, self._outbox, self._schedule)
         self._blocked: list[Trader] = []
 
     def report_risk(self, seen_us: i64) -> None:
@@ -134,6 +137,8 @@ class Admission:
     def _take_due(self, request: Request) -> None:
         if isinstance(request.note, SettleFunding):
             self._operations.settle_funding(request, request.note.market)
+        elif isinstance(request.note, RevokeKey):
+            self._logins.expire(request, request.note)
         elif request.action == Action.RELEASE:
             self._take(request)
         else:
@@ -151,7 +156,11 @@ class Admission:
         if note is not None and request.account == 0:
             if isinstance(note, Liquidate):
                 self._liquidations.nominate(request, note.account)
-            elif not (self._desk.take(request, note) or self._custody.take(request, note)):
+            elif not (
+                self._desk.take(request, note)
+                or self._custody.take(request, note)
+                or self._logins.take(request, note)
+            ):
                 self._operations.carry_out(request)
             return
         trader = self._traders.get(request.account)

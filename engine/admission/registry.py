@@ -4,10 +4,12 @@ from typing import Final, final
 
 from mypy_extensions import i64
 
+from engine.admission.logins import Logins
 from engine.admission.signers import Signers
 from engine.custody.state import Custody
 from engine.desk.state import Desk
 from schemas.codes import Reason, Step
+from schemas.login_notes import UseTotp
 from schemas.markets import Catalog
 from schemas.notes import (
     Alert,
@@ -67,12 +69,14 @@ class Registry:
         self.alerts: Final[dict[tuple[str, str], Alert]] = {}  # By kind and key, oldest first.
         self.withdrawals = SwitchWithdrawals(paused=False)
         self.signers: Final = Signers()
+        self.logins: Final = Logins()
         self.desk: Final = Desk()
         self.custody: Final = Custody()
 
     def apply(self, note: Note) -> None:
         self.catalog.apply(note)
         self.signers.apply(note)
+        self.logins.apply(note)
         self.desk.apply(note)
         self.custody.apply(note)
         if isinstance(note, OpenAccount):
@@ -91,6 +95,8 @@ class Registry:
             self.listen_keys.pop(note.key_id, None)
         elif isinstance(note, SetListenKey):
             self.listen_keys[note.key_id] = note
+        elif isinstance(note, UseTotp):
+            self.custody.withdrawals.totp_steps[note.account] = note.step
         elif isinstance(note, Liquidate):
             self.accounts[note.account].is_liquidating = note.step != Step.DONE
             self.liquidations[note.account] = note
@@ -121,7 +127,7 @@ class Registry:
         return next(reversed(self.alerts.values()), None)
 
     def has_key(self, key_id: str) -> bool:
-        return key_id in self.keys or key_id in self.operator_keys
+        return key_id in self.keys or key_id in self.operator_keys or key_id in self.logins.by_id
 
     def copy(self) -> "Registry":
         twin = Registry()
@@ -152,6 +158,7 @@ class Registry:
             *self.operator_keys.values(),
             *self.listen_keys.values(),
             *self.signers.as_notes(),
+            *self.logins.as_notes(),
             *self.timers.values(),
             *self.liquidations.values(),
             *self.alerts.values(),

@@ -1,4 +1,4 @@
-"""What admission itself must send when the time comes: cancels, funding, and parked stops."""
+"""What admission itself must send when the time comes: cancels, funding, stops, sign-outs."""
 
 from typing import Final, final
 
@@ -8,7 +8,8 @@ from engine.admission.order_state import OrderState
 from engine.admission.request import Request, cancel, operate
 from engine.admission.view import View
 from schemas.codes import Action, Change, Flag, Reason
-from schemas.notes import CancelAll, Conditions, SetCancelTimer, SetMark, SettleFunding
+from schemas.login_notes import StartLogin
+from schemas.notes import CancelAll, Conditions, RevokeKey, SetCancelTimer, SetMark, SettleFunding
 
 
 @final
@@ -16,8 +17,8 @@ class Schedule:
     """It follows from the view, so nothing is lost with a sequencer."""
 
     def __init__(self, view: View) -> None:
-        # By (time, order id, 0) for an order, by (time, -account, market) for a cancel timer, and
-        # by (time, 0, market) for funding.
+        # By (time, order id, 0) for an order, by (time, -account, market) for a cancel timer, by
+        # (time, 0, market) for funding, and by (time, 0, 0, key id) for a login.
         self._due: Final = SortedDict()
         for timer in view.registry.timers.values():
             self.replace_timer(None, timer)
@@ -29,6 +30,8 @@ class Schedule:
                     self._add_release(order)
         for mark in view.futures.marks():
             self.add_funding(mark)
+        for login in view.registry.logins.by_id.values():
+            self.add_login(login)
 
     def is_due(self, now_us: int) -> bool:
         return bool(self._due) and self._due.peekitem(0)[0][0] <= now_us
@@ -58,6 +61,10 @@ class Schedule:
     def add_funding(self, mark: SetMark) -> None:
         note = SettleFunding(mark.market, mark.next_funding_us, 0, 0)
         self._due[mark.next_funding_us, 0, mark.market] = operate(note)
+
+    def add_login(self, login: StartLogin) -> None:
+        note = RevokeKey(login.key_id, operator="(expiry)")
+        self._due[login.expires_us, 0, 0, login.key_id] = operate(note)
 
     def replace_timer(self, old: SetCancelTimer | None, new: SetCancelTimer) -> None:
         if old is not None:

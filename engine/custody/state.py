@@ -109,7 +109,7 @@ class Custody:
 
     def as_notes(self) -> list[Note]:
         vaults, withdrawals = list(self.vaults.values()), self.withdrawals
-        if not (vaults or self.blocked or self.totps):
+        if not (vaults or self.blocked or self.totps or withdrawals.totp_steps):
             return []
         saved = SavedCustody(
             notes=(

@@ -89,6 +89,7 @@ def _noted(sequence: int, note: Note, catalog: Catalog) -> tuple[object, ...]:
         return sequence, action_name(Quote), 0, catalog.markets[note.market].symbol, "", ""
     details = to_builtins(note)
     del details["type"]
+    details.pop("sealed_hash", None)
     operator, account = details.pop("operator", ""), details.get("account", 0)
     if isinstance(note, Withdrawal):
         account = note.terms.account

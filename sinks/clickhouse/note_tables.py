@@ -132,6 +132,7 @@ def _operator_action(note: Operation | CancelAll, changed: Market | None) -> Row
     details = to_builtins(note)
     del details["type"]
     details.pop("operator", None)
+    details.pop("sealed_hash", None)
     if changed:
         target = changed.symbol
     elif isinstance(note, ConfigureDesk):

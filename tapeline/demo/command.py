@@ -1,6 +1,7 @@
 """`tapeline demo`: a sandbox with live markets, and a funded key to trade on them."""
 
 import shlex
+import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
 from http.client import HTTPConnection
@@ -10,8 +11,10 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct, convert, json
 
-from schemas.amounts import MAX_UNITS, format_units
-from tapeline.admin import AdminClient, NewAccount
+from api.admin.terms import plain
+from api.sandbox.play_money import FUTURES_FUNDS, spot_funds_units
+from schemas.specs import Asset
+from tapeline.admin import AdminClient, NewAccount, owner_link
 from tapeline.connect import ccxt_settings
 from tapeline.errors import UserError
 from tapeline.folder import DataFolder
@@ -19,10 +22,7 @@ from tapeline.listing import DEFAULT_MARKETS
 from tapeline.plan import Config, Play, Traders
 from tapeline.serve import serve
 
-_QUOTE_FUNDS = 1_000_000
-_BASE_FUNDS = {"BTC": 10, "ETH": 100}
-_OTHER_BASE_FUNDS = 1000
-_FUTURES_FUNDS = {"USDT": "100000"}
+_FUTURES_FUNDS = {"USDT": str(FUTURES_FUNDS)}
 
 
 class _Symbol(Struct, rename="camel"):
@@ -64,7 +64,8 @@ def demo(data: Path | None, host: str, port: int, show: Traders | Play) -> None:
             opened = AdminClient.as_owner(folder, url).call("POST", "/accounts", terms)
             listed = _listed(funds) + (f", and {_listed(margin)} for futures" if margin else "")
             place = shlex.quote(str(folder.root)) + ("" if data else " (removed when it stops)")
-            print(_banner(url, place, convert(opened, NewAccount), listed, symbols[0]), flush=True)
+            banner = _banner(url, place, convert(opened, NewAccount), listed, symbols[0])
+            print(banner, _way_in(folder, url), sep="\n", flush=True)
 
         config = Config(DEFAULT_MARKETS if isinstance(show, Traders) else None)
         serve(folder, host, port, sandbox=True, config=config, demo=show, on_ready=welcome)
@@ -77,18 +78,23 @@ def _symbols(url: str) -> list[_Symbol]:
 
 
 def _funds(symbols: list[_Symbol]) -> dict[str, str]:
-    """For the first few markets, as a played file may have thousands."""
-    funds: dict[str, str] = {}
-    for s in symbols[:10]:
-        base_funds = _BASE_FUNDS.get(s.base_asset, _OTHER_BASE_FUNDS)
-        for asset, amount, scale in (
-            (s.quote_asset, _QUOTE_FUNDS, s.quote_asset_precision),
-            (s.base_asset, base_funds, s.base_asset_precision),
-        ):
-            most_units = MAX_UNITS // 1000
-            is_too_much = amount * 10**scale > most_units
-            funds.setdefault(asset, format_units(most_units, scale) if is_too_much else str(amount))
-    return funds
+    pairs = [
+        (Asset(s.base_asset, s.base_asset_precision), Asset(s.quote_asset, s.quote_asset_precision))
+        for s in symbols
+    ]
+    return {a.name: plain(units, a.scale) for a, units in spot_funds_units(pairs).items()}
+
+
+def _way_in(folder: DataFolder, url: str) -> str:
+    """The link is printed only to a terminal, since other output tends to be kept."""
+    command = f"tapeline console --data {shlex.quote(str(folder.root))}"
+    link = f"{owner_link(folder, url)}\n            It serves once." if sys.stdout.isatty() else ""
+    return f"""\
+Open the console, where one click gives a funded account:
+
+  Console   {url}/console/
+  Operator  {link + " For another: " if link else "For a link: "}{command}
+"""
 
 
 def _listed(funds: dict[str, str]) -> str:

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from msgspec import structs
 
-from schemas import custody_notes, notes
+from schemas import custody_notes, login_notes, notes
 from schemas.all_notes import AnyNote
 from schemas.batches import CommandBatch, EventBatch
 from schemas.codes import Change, Phase, Reason, Wallet
@@ -126,6 +126,10 @@ def test_every_kind_of_note_reaches_the_tables(clean, folder, desk, custody):
         notes.IssueOperatorKey("b", "ida", ("auditor",)),
         notes.SetListenKey("a", 0),
         notes.RevokeKey("a"),
+        login_notes.SetPassword(1, "ada", "sealed"),
+        login_notes.StartLogin("c", 1, operator_key="b"),
+        login_notes.UseTotp(1, 1),
+        login_notes.UseLink(1),
         notes.AddSigner("0x1", 1),
         notes.UseNonce("0x1", 1),
         notes.RevokeSigner("0x1"),

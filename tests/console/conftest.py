@@ -4,15 +4,19 @@
 """
 
 import os
+import secrets
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import msgspec
 import pytest
 from playwright.sync_api import expect
 
+from tapeline.admin import NewAccount
 from tests.console.browser import DESKTOP, PHONE, chromium
 from tests.running import Running
 
+PASSWORD = "correct horse battery"
 TIMEOUT_MS = 30_000
 # Chromium logs each refused call and socket, which pages are meant to handle.
 NETWORK_NOTICES = ("Failed to load resource", "WebSocket connection to")
@@ -84,10 +88,13 @@ def as_trader(page, exchange):
     """`as_trader(USDT=1000)` signs a new account in, before `page.goto`, and gives it."""
 
     def sign_in(**funds):
-        account = exchange.account(**funds)
-        who = {"kind": "trader", "name": "trader", "account": account.account}
-        who |= {"api_key": account.api_key, "secret": account.secret}
-        page.route("**/console/session", lambda route: route.fulfill(json=who))
+        name = f"trader-{secrets.token_hex(3)}"
+        assert page.request.post("sign-up", data={"name": name, "password": PASSWORD}).ok
+        account = msgspec.convert(page.request.post("session").json(), NewAccount)
+        exchange.admin("PATCH", f"/accounts/{account.account}", {"tier": "market-maker"})
+        if funds:
+            amounts = {asset: str(amount) for asset, amount in funds.items()}
+            exchange.admin("POST", f"/accounts/{account.account}/funds", amounts)
         return account
 
     return sign_in
@@ -99,7 +106,6 @@ def as_operator(page, exchange):
 
     def sign_in(*roles, name="olive"):
         key = exchange.admin("POST", "/operators", {"name": name, "roles": roles})
-        who = {"kind": "operator", "name": name, "roles": roles, "token": key["token"]}
-        page.route("**/console/session", lambda route: route.fulfill(json=who))
+        assert page.request.post("sign-in/operator", data={"token": key["token"]}).ok
 
     return sign_in
