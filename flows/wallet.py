@@ -22,7 +22,7 @@ from schemas.notes import Note
 
 _RETRY_S = 0.05
 _PASSING = Reason.NOT_READY, Reason.OVERLOADED, Reason.OUTCOME_UNKNOWN
-_LASTING_S = 3  # A shorter problem, such as a signer that is still starting, is not logged.
+_LASTING_S = 10  # A shorter problem, such as a signer that is still starting, is not logged.
 
 logger = logging.getLogger(__name__)
 

@@ -3,16 +3,22 @@
 import json
 from decimal import Decimal
 
+import msgspec
 import pytest
+from ccxt import OperationFailed
 
+from connectors.chains.chain import Unsigned
 from connectors.signer.keyring import Keyring
 from connectors.signer.keystore import Seed, seal
 from connectors.signer.profile import Profile
+from tapeline.errors import UserError
 from tapeline.identity import write_secret
 from tapeline.plan import read_config
+from tapeline.refill import draft, submit
 from tests.chains.nodes import Anvil
 from tests.running import Running, eventually, output_of, tapeline
 
+COLD = Seed("cold")
 MARKET = """
 [[markets]]
 base = "LTC"
@@ -49,14 +55,14 @@ def daemons(anvil, litecoind):
 
 @pytest.fixture(scope="module")
 def exchange(tmp_path_factory, daemons):
-    home, seed = tmp_path_factory.mktemp("custody"), Seed("cold")
+    home = tmp_path_factory.mktemp("custody")
     write_secret(home / "passphrase", passphrase := b"kept in a safe")
-    write_secret(home / "cold.keystore", seal(seed, passphrase))
+    write_secret(home / "cold.keystore", seal(COLD, passphrase))
     config, tables = home / "tapeline.toml", []
     for name, daemon in daemons.items():
         write_secret(home / f"{name}.url", daemon.url.encode())
         config.write_text(CHAIN.format(name=name, daemon=daemon, cold=""))
-        cold = Keyring(seed, Profile(read_config(config).chains[name], daemon.network)).cold
+        cold = Keyring(COLD, Profile(read_config(config).chains[name], daemon.network)).cold
         tables.append(CHAIN.format(name=name, daemon=daemon, cold=cold))
     config.write_text(MARKET + "".join(tables))
     with Running(home / "data", "--config", config) as running:
@@ -77,6 +83,19 @@ def mine_until(daemons, check):
     return eventually(after_a_block)
 
 
+def history(fetch, *terms):
+    """It comes from the audit flow, which gives way on a busy machine and says to try again."""
+
+    def answered():
+        try:
+            return [fetch(*terms)]
+        except OperationFailed as error:
+            if "History is not available" not in str(error):
+                raise
+
+    return eventually(answered, timeout_s=120)[0]
+
+
 def atoms(daemon, amount):
     return int(Decimal(amount).scaleb(daemon.decimals))
 
@@ -86,8 +105,8 @@ def test_deposit_trade_withdraw_and_refill_while_processes_die(exchange, daemons
     for name, daemon in daemons.items():
         daemon.pay(clients[name].fetch_deposit_address(name)["address"], atoms(daemon, 10))
         daemon.mine()
-        eventually(lambda name=name: clients[name].fetch_deposits(name))
-        assert clients[name].fetch_deposits(name)[0]["status"] == "pending"
+        [deposit] = eventually(lambda name=name: history(clients[name].fetch_deposits, name))
+        assert deposit["status"] == "pending"
     exchange.kill("wallet")
     mine_until(daemons, lambda: all(c.fetch_balance()["free"].get(n) for n, c in clients.items()))
     exchange.kill("signer")
@@ -109,16 +128,18 @@ def test_deposit_trade_withdraw_and_refill_while_processes_die(exchange, daemons
     large = withdraw(6)
     mine_until(daemons, lambda: json.dumps(exchange.admin("GET", "/alerts")).count("from cold") > 1)
     assert not any(large().values())
-    for name in daemons:
-        refill(exchange, name)
+    refill_by_commands(exchange, "ETH")
+    refill_and_replace(exchange, "LTC", daemons["LTC"])
 
     def statuses():
-        return [each["status"] for n, c in buyers.items() for each in c.fetch_withdrawals(n)]
+        return [
+            each["status"] for n, c in buyers.items() for each in history(c.fetch_withdrawals, n)
+        ]
 
     mine_until(daemons, lambda: statuses() == ["ok"] * 4)
     for name, daemon in daemons.items():
         assert (small()[name], large()[name]) == (atoms(daemon, "0.99"), atoms(daemon, "5.99"))
-        assert [each["status"] for each in clients[name].fetch_deposits(name)] == ["ok"]
+        assert [each["status"] for each in history(clients[name].fetch_deposits, name)] == ["ok"]
         assert clients[name].fetch_balance()["total"] == dict.fromkeys(daemons, 1) | {name: 2}
     report = json.loads(output_of("audit", "--data", exchange.folder.root, "--json"))
     [solvency] = [check for check in report["checks"] if check["check"] == "solvency"]
@@ -126,17 +147,28 @@ def test_deposit_trade_withdraw_and_refill_while_processes_die(exchange, daemons
     assert daemons["LTC"].password not in exchange.output
 
 
-def refill(exchange, name):
+def refill_by_commands(exchange, name):
     data, home = ("--data", exchange.folder.root), exchange.folder.root.parent
     unsigned, signed = home / f"{name}.unsigned", home / f"{name}.signed"
     output_of("wallet", "refill", name, "5", name, "--out", unsigned, *data)
     keys = "--keystore", home / "cold.keystore", "--passphrase-file", home / "passphrase"
     shown = output_of("wallet", "sign", unsigned, signed, *keys, *exchange.flags, input="y\n")
     assert "5.0000" in shown
-    if name == "LTC":
-        wrong = tapeline("wallet", "submit", unsigned, home / "ETH.signed", *data)
-        assert "the signed file is not of that unsigned one" in wrong.stderr
     assert "Logged" in output_of("wallet", "submit", unsigned, signed, *data)
+
+
+def refill_and_replace(exchange, name, daemon):
+    folder, home = exchange.folder, exchange.folder.root.parent
+    profile = Profile(read_config(exchange.flags[1]).chains[name], daemon.network)
+    for attempt, wanted in [("first", ["5", name]), ("second", [])]:
+        draft(folder, (), name, wanted, source := home / attempt)
+        unsigned = msgspec.json.decode(source.read_bytes(), type=Unsigned)
+        signed = profile.read(unsigned).scheme.sign(unsigned, Keyring(COLD, profile).private_key)
+        source.with_suffix(".signed").write_bytes(msgspec.json.encode(signed))
+        submit(folder, (), source, source.with_suffix(".signed"))
+        eventually(lambda signed=signed: signed.hash in daemon.rpc("getrawmempool"))
+    with pytest.raises(UserError, match="the signed file is not of that unsigned one"):
+        submit(folder, (), home / "first", home / "second.signed")
 
 
 def test_status_and_metrics_show_each_chain(exchange, daemons):
@@ -156,7 +188,7 @@ def test_a_sandbox_needs_only_a_node(tmp_path):
         client, address = customer(exchange), anvil.new_address()
         anvil.pay(client.fetch_deposit_address("ETH")["address"], 10**18)
         anvil.mine(11)
-        eventually(lambda: [d for d in client.fetch_deposits() if "11/" in str(d["info"])])
+        eventually(lambda: [d for d in history(client.fetch_deposits) if "11/" in str(d["info"])])
         assert not client.fetch_balance()["total"].get("ETH")
         anvil.mine()
         eventually(lambda: client.fetch_balance()["total"].get("ETH") == 1)
