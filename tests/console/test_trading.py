@@ -102,8 +102,8 @@ def test_dragging_the_chart_loads_older_candles(page, quiet):
     for _ in range(5):
         page.mouse.move(20, 300)
         page.mouse.down()
-        page.mouse.move(30, 300)
-        page.mouse.move(750, 300, steps=2)
+        for x in (30, 40, 750):  # The first moves only start the drag.
+            page.mouse.move(x, 300)
         page.mouse.up()
     expect(page.get_by_role("img", name=re.compile("Chart of 70[0-2] "))).to_be_visible()
 
