@@ -3,6 +3,7 @@
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query
+from msgspec.structs import replace
 from pydantic import BaseModel, Field, StrictBool
 from starlette.exceptions import HTTPException
 
@@ -122,7 +123,10 @@ async def create_account(operator: AccountsOperator, new: NewAccount) -> OpenedA
     # Last, so that an account left half made by a crash is one that nobody can use.
     if address:
         await operator.carry_out(AddSigner(address, opened.account))
-    await operator.carry_out(key := IssueKey(new_key_id(), opened.account))
+    key = IssueKey(new_key_id(), opened.account)
+    if operator.admin.sandbox and operator.view.registry.custody.vaults:
+        key = replace(key, permissions=(*key.permissions, "withdraw"))
+    await operator.carry_out(key)
     api_key = api_key_of(operator.admin.master_key, key.key_id)
     secret = secret_of(operator.admin.master_key, api_key)
     return OpenedAccount(account=key.account, api_key=api_key, secret=secret)

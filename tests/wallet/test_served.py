@@ -70,8 +70,7 @@ def exchange(tmp_path_factory, daemons):
 
 
 def customer(exchange):
-    key = exchange.key(exchange.account(), permissions=["read", "trade", "withdraw"])
-    return exchange.ccxt(key)
+    return exchange.ccxt(exchange.account())
 
 
 def mine_until(daemons, check):
