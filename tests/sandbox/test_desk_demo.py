@@ -20,13 +20,15 @@ def hedge_now(demo):
     return Decimal(demo.admin("GET", "/desk")["markets"][0]["hedge_held"])
 
 
-def hedges(demo):
-    """What customers held and the hedge became, at each change of the hedge."""
+def first_long_hedge(demo):
+    """What customers held and the hedge became at each of its changes, once its end is stored."""
     changes, last = [], 0
     for row in demo.sql(HEDGED):
         if (held := Decimal(str(row["hedge_held"]))) != last:
+            if held <= 0:
+                return changes
             changes.append((Decimal(str(row["users_net"])), last := held))
-    return changes
+    return None
 
 
 def test_the_hedge_follows_the_customers_up_and_after_a_kill_down_again(tmp_path):
@@ -47,9 +49,7 @@ def test_the_hedge_follows_the_customers_up_and_after_a_kill_down_again(tmp_path
         with ThreadPoolExecutor() as pool:
             assert all(pool.map(lambda command: output_of(*shlex.split(command)), commands))
         eventually(lambda: hedge_now(demo) <= 0)
-        eventually(lambda: any(held <= 0 for _, held in hedges(demo)))
-        changes = hedges(demo)
-        first_swing = changes[: next(n for n, (_, held) in enumerate(changes) if held <= 0)]
+        first_swing = eventually(lambda: first_long_hedge(demo))
         assert all(net > 0 for net, _ in first_swing)
         assert any(abs(held / net - Decimal("0.5")) < Decimal("0.05") for net, held in first_swing)
         routes = demo.sql("SELECT DISTINCT venue_order_id > 0 AS is_routed FROM deal_terms")

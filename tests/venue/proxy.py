@@ -15,9 +15,13 @@ class Call:
         self._session, self._url = session, url
 
     async def forward(self):
+        """History lags on a busy machine. That is waited out, so the only faults are a test's."""
         headers = {"Content-Type": "application/json"}
-        async with self._session.post(self._url, data=self.body, headers=headers) as answer:
-            return web.Response(status=answer.status, body=await answer.read())
+        while True:
+            async with self._session.post(self._url, data=self.body, headers=headers) as answer:
+                if not (body := await answer.read()).startswith(b"History is not available"):
+                    return web.Response(status=answer.status, body=body)
+            await asyncio.sleep(0.1)
 
 
 async def hang(call):
