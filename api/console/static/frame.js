@@ -5,9 +5,11 @@ import { matchPath, navigate, usePath } from "./lib/router.js";
 import { connection } from "./lib/socket.js";
 import { useStore } from "./lib/store.js";
 import { useLoad } from "./lib/loading.js";
+import { changeLogin } from "./login/calls.js";
 import { mayOpen, PAGES } from "./pages.js";
 import { useUser } from "./session.js";
 import { Dialogs } from "./ui/dialog.js";
+import { Button } from "./ui/form.js";
 import { Empty, Loaded } from "./ui/states.js";
 import { Toasts } from "./ui/toast.js";
 
@@ -68,5 +70,8 @@ function Connection() {
 
 function Account({ user }) {
   if (!user) return html`<a class="button primary small" href="#/sign-in">Sign in</a>`;
-  return html`<span class="account">${user.name}</span>`;
+  return html`
+    <a class="account" href="#/security">${user.name}</a>
+    <${Button} look="small" onClick=${() => changeLogin("sign-out")}>Sign out<//>
+  `;
 }

@@ -17,6 +17,10 @@ export const PAGES = [
   // Auditors
 
   // Signing in
+  { path: "/security", title: "Security", who: ["trader", "operator"], file: "./login/security-page.js" },
+  { path: "/sign-in", title: "Sign in", who: EVERYONE, file: "./login/sign-in-page.js", unlisted: true },
+  { path: "/sign-up", title: "Sign up", who: EVERYONE, file: "./login/sign-up-page.js", unlisted: true },
+  { path: "/enter/:ticket", title: "Sign in", who: EVERYONE, file: "./login/link-page.js", unlisted: true },
 ];
 
 export function mayOpen(page, user) {
