@@ -40,6 +40,10 @@ def add_error_handlers(app: FastAPI) -> None:
 
     @app.exception_handler(RefusedError)
     async def refused(request: Request, error: RefusedError) -> Response:
-        status = 503 if error.reason >= Reason.NOT_READY else 400
-        cause = names(Reason)[error.reason].replace("_", " ")
-        return json_response(status, {"error": f"the exchange answered: {cause}"})
+        return refusal_for(error)
+
+
+def refusal_for(error: RefusedError) -> Response:
+    status = 503 if error.reason >= Reason.NOT_READY else 400
+    cause = names(Reason)[error.reason].replace("_", " ")
+    return json_response(status, {"error": f"the exchange answered: {cause}"})

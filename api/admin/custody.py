@@ -18,6 +18,7 @@ from engine.custody.checks import MAX_TEXT_LENGTH, is_text
 from engine.custody.withdrawals import is_signed
 from schemas.codes import Stage, names
 from schemas.custody_notes import BlockAddress, ReviewWithdrawal, SetTotp, Withdrawal
+from schemas.notes import RevokeKey
 
 _STAGES = names(Stage)
 
@@ -142,6 +143,9 @@ async def reset_totp(operator: Owner, account: int) -> dict[str, int]:
     """For a customer who has lost their authenticator. They can then enrol another."""
     find_account(operator, account)
     await operator.carry_out(SetTotp(account, ""))
+    # Their keys may withdraw, and so could enrol another authenticator without the password.
+    for login in operator.view.registry.logins.of(account):
+        await operator.carry_out(RevokeKey(login.key_id))
     return {"account": account}
 
 

@@ -7,7 +7,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from api.admin.app import add_error_handlers
+from api.admin.app import add_error_handlers, refusal_for
 from api.admin.guard import Admin, refusal_of
 from api.allowances import subscriber_of
 from api.console import security, signing_in
@@ -17,8 +17,10 @@ from api.console.throttle import Throttle
 from api.console.visit import Console
 from api.http import TooLargeError, json_response, read_body
 from api.rate_limits import RateLimitedError
+from api.service import RefusedError
 from api.sites import CROSS_SITE, UNKNOWN_HOST, is_cross_site, is_known_host
 from api.totp import Totp
+from schemas.codes import Reason
 
 _MAX_BODY_BYTES = 8 * 1024
 
@@ -36,6 +38,12 @@ def console_endpoints(app: FastAPI, admin: Admin) -> dict[tuple[str, str], ASGIA
     async def throttled(request: Request, error: RateLimitedError) -> Response:
         text = f"too many attempts; try again in {error.retry_after_s} s"
         return refusal_of(HTTPException(429, text, {"Retry-After": str(error.retry_after_s)}))
+
+    @app.exception_handler(RefusedError)
+    async def refused(request: Request, error: RefusedError) -> Response:
+        if error.reason == Reason.BAD_SECOND_FACTOR:
+            return json_response(400, {"error": "the code is wrong, or used; wait for the next"})
+        return refusal_for(error)
 
     endpoints: dict[tuple[str, str], ASGIApp] = {}
     for router in (signing_in.router, security.router):

@@ -65,7 +65,7 @@ def demo(data: Path | None, host: str, port: int, show: Traders | Play) -> None:
             listed = _listed(funds) + (f", and {_listed(margin)} for futures" if margin else "")
             place = shlex.quote(str(folder.root)) + ("" if data else " (removed when it stops)")
             banner = _banner(url, place, convert(opened, NewAccount), listed, symbols[0])
-            print(banner, _way_in(folder, url), sep="\n", flush=True)
+            print(banner, console_banner(folder, url), sep="\n", flush=True)
 
         config = Config(DEFAULT_MARKETS if isinstance(show, Traders) else None)
         serve(folder, host, port, sandbox=True, config=config, demo=show, on_ready=welcome)
@@ -85,7 +85,7 @@ def _funds(symbols: list[_Symbol]) -> dict[str, str]:
     return {a.name: plain(units, a.scale) for a, units in spot_funds_units(pairs).items()}
 
 
-def _way_in(folder: DataFolder, url: str) -> str:
+def console_banner(folder: DataFolder, url: str) -> str:
     """The link is printed only to a terminal, since other output tends to be kept."""
     command = f"tapeline console --data {shlex.quote(str(folder.root))}"
     link = f"{owner_link(folder, url)}\n            It serves once." if sys.stdout.isatty() else ""

@@ -8,7 +8,7 @@ from msgspec import convert
 
 from api.admin.terms import MarketTerms
 from tapeline.admin import AdminClient, NewAccount
-from tapeline.demo.command import demo_folder
+from tapeline.demo.command import console_banner, demo_folder
 from tapeline.demo.venue import local_venue
 from tapeline.folder import DataFolder
 from tapeline.identity import check_identity, establish_identity
@@ -71,4 +71,5 @@ tapeline sandbox move BTCUSDT +1% --data {venue_data}
 tapeline audit --data {data}
 tapeline replay {data} --what-if hedge_ratio=80% --what-if hedge_from=500000
 tapeline connect ccxt --futures --url {url}
-"""
+
+{console_banner(folder, url)}"""

@@ -73,6 +73,8 @@ def test_a_code_serves_once(exchange, ada):
     assert ada.post("keys", password=PASSWORD).status_code == 428
     other, codes = Visitor(exchange), ["", app.at(now_s), app.at(now_s + 30), app.at(now_s + 30)]
     assert [other.sign_in(ada.name, code=code) for code in codes] == [428, 400, 200, 400]
+    exchange.admin("DELETE", f"/accounts/{ada.do('session')['account']}/totp")
+    assert (ada.is_signed_in, other.is_signed_in) == (False, False)
 
 
 def test_keys_take_the_password_and_are_their_account_s_own(exchange, ada):
