@@ -59,7 +59,8 @@ function Guarded({ page, path, user }) {
 }
 
 function Lazy({ file, parts }) {
-  const module = useLoad(() => import(file), [file]);
+  // A browser remembers an import that failed, so only a new document can try again.
+  const module = { ...useLoad(() => import(file), [file]), reload: () => location.reload() };
   return html`<${Loaded} state=${module}>${({ default: Page }) => html`<${Page} ...${parts} />`}<//>`;
 }
 
