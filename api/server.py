@@ -1,4 +1,4 @@
-"""The gateway: HTTP and WebSocket on one port."""
+"""The gateway: HTTP and WebSocket on one port, and FIX on another."""
 
 import asyncio
 import socket
@@ -19,6 +19,8 @@ from api.binance.wallet.calls import wallet_calls
 from api.console.calls import console_endpoints
 from api.console.serving import add_console_files
 from api.exchange import Bulletins, Exchange
+from api.fix.acceptor import Acceptor, FixPort
+from api.fix.application import NoMessages
 from api.health import Health
 from api.http import BoundedHttp, with_fast_paths
 from api.hub.connection import Connection
@@ -68,6 +70,7 @@ async def serve_gateway(
     chains: Mapping[str, ChainSettings] = {},
     access: AccessSettings = AccessSettings(),  # noqa: B008
     peers: tuple[str, ...] = (),
+    fix: FixPort | None = None,
 ) -> None:
     """Serve on a listening socket until `stop` is set, then let calls in progress finish.
 
@@ -122,6 +125,8 @@ async def serve_gateway(
     async with asyncio.TaskGroup() as tasks:
         runners = binance, shared_sockets, service.live_board, health
         jobs = [tasks.create_task(each.run()) for each in runners]
+        if fix is not None:
+            jobs.append(tasks.create_task(Acceptor(fix, service, NoMessages(), events).run()))
         if isinstance(exchange, Bulletins):
             hear_of_workers(exchange, risk, reconciliation)
             exchange.subscribe(WalletReport, wallet.hear)

@@ -28,7 +28,16 @@ from tapeline.commands import (
     status,
     wallet_keys,
 )
-from tapeline.commands.common import DEFAULT_PORT, LOOPBACK, AsJson, ConfigFile, Host, Port, Sandbox
+from tapeline.commands.common import (
+    DEFAULT_PORT,
+    LOOPBACK,
+    AsJson,
+    ConfigFile,
+    FixPort,
+    Host,
+    Port,
+    Sandbox,
+)
 from tapeline.commands.services import FROM_ENVIRONMENT, with_services
 from tapeline.compiled import ROOT, check_build
 
@@ -85,6 +94,7 @@ def demo(
         Path | None, Option(metavar="DIR", help="Keep the data here, not in a temporary folder.")
     ] = None,
     port: Port = DEFAULT_PORT,
+    fix_port: FixPort = None,
     host: Host = LOOPBACK,
     seed: Annotated[int, Option(min=0, max=2**32, help="Of the built-in traders.")] = 1,
     past_days: Annotated[int, Option(min=0, max=366, help="Of trading to start with.")] = 28,
@@ -107,9 +117,9 @@ def demo(
     if with_desk:
         from tapeline.demo.desk import desk_demo
 
-        desk_demo(data, host, port, seed)
+        desk_demo(data, host, port, fix_port, seed)
     else:
-        demo(data, host, port, show)
+        demo(data, host, port, fix_port, show)
 
 
 @app.command()
@@ -135,6 +145,7 @@ def connect(
 def serve(
     data: Data,
     port: Port = DEFAULT_PORT,
+    fix_port: FixPort = None,
     host: Host = LOOPBACK,
     sandbox: Sandbox = False,
     config: ConfigFile = None,
@@ -157,6 +168,7 @@ def serve(
         sandbox=sandbox,
         config=with_evm(read_config(config), evm, sandbox=sandbox),
         services=services,
+        fix_port=fix_port,
         on_ready=lambda url: print(
             f"Tapeline is taking orders at {url}\nIts console is {url}/console/", flush=True
         ),

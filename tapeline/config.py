@@ -10,6 +10,7 @@ from pydantic import Field, ValidationError
 
 from api.access import AccessSettings
 from api.admin.terms import DEFAULT_SCALE, Amount, Count, MarketTerms, Scale, Terms, describe
+from api.fix.settings import FixSettings
 from connectors.chains.settings import ChainSettings
 from connectors.hyperliquid.settings import VenueSettings
 from connectors.index_feed.records import IndexRule, Source
@@ -74,6 +75,7 @@ class _File(Terms):
     desk: dict[str, Any] | None = None
     chains: dict[Annotated[str, Field(pattern=r"^[A-Z0-9_]{1,20}$")], dict[str, Any]] = Field({})
     signer: dict[str, Any] = Field({})
+    fix: dict[str, Any] = Field({})
 
     def index_rules(self) -> tuple[IndexRule, ...]:
         rules = []
@@ -134,6 +136,14 @@ class _File(Terms):
         files = {name: getattr(stated, name) for name in _SIGNER_FILES}
         return replace(stated, **{name: str(directory / at) for name, at in files.items() if at})
 
+    def fix_settings(self, directory: Path) -> FixSettings:
+        try:
+            stated = msgspec.convert(self.fix, FixSettings)
+        except msgspec.ValidationError as error:
+            raise ValueError(f"fix: {error}") from None
+        files = {name: getattr(stated, name) for name in ("certificate_file", "key_file")}
+        return replace(stated, **{name: str(directory / at) for name, at in files.items() if at})
+
     def specs(self) -> list[MarketSpec]:
         scales = {name: asset.scale for name, asset in self.assets.items()}
         specs: dict[str, MarketSpec] = {}
@@ -167,6 +177,7 @@ def load_config(path: Path) -> Config:
             stated.venue_settings(path.absolute().parent),
             stated.chain_settings(path.absolute().parent),
             stated.signer_settings(path.absolute().parent),
+            stated.fix_settings(path.absolute().parent),
         )
     except ValidationError as error:
         raise UserError(f"{path}: {describe(error.errors())}") from None

@@ -87,6 +87,10 @@ class DataFolder:
         return self.root / "cache" / "gateway"
 
     @property
+    def fix_store(self) -> Path:
+        return self.root / "fix" / "sessions.sqlite"
+
+    @property
     def venue_checkpoint(self) -> Path:
         return self.root / "cache" / "venue"
 

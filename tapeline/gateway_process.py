@@ -10,6 +10,7 @@ from collections.abc import Callable
 import uvloop
 
 from api.exchange import Exchange
+from api.fix.acceptor import FixPort
 from api.hub.door import raise_file_limit
 from api.pipeline import Reached
 from api.reconciliation import Reconciliation
@@ -98,7 +99,9 @@ def _api(
     wallet: WalletWatch,
     stop: asyncio.Event,
 ) -> Job:
-    folder = plan.folder
+    folder, fix = plan.folder, None
+    if plan.fix_descriptor is not None:
+        fix = FixPort(socket.socket(fileno=plan.fix_descriptor), folder.fix_store, plan.config.fix)
     return serve_gateway(
         exchange,
         socket.socket(fileno=plan.listener_descriptor),
@@ -116,4 +119,5 @@ def _api(
         chains=plan.config.chains,
         access=plan.config.access,
         peers=plan.peers,
+        fix=fix,
     )

@@ -1,13 +1,17 @@
 """Ports to listen on, and the addresses of others'."""
 
+import logging
 import os
 import re
 import socket
 from ipaddress import ip_address
 
+from api.fix.settings import FixSettings
 from tapeline.errors import UserError
 
 _BACKLOG = 4096
+
+logger = logging.getLogger(__name__)
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -19,6 +23,17 @@ def listen(host: str, port: int) -> socket.socket:
     except OSError as error:
         cause = os.strerror(error.errno or 0)
         raise UserError(f"cannot listen on {host} port {port}: {cause}") from None
+
+
+def listen_for_fix(host: str, port: int, settings: FixSettings) -> socket.socket:
+    try:
+        tls = settings.tls()
+    except OSError as error:
+        files = " and ".join(filter(None, (settings.certificate_file, settings.key_file)))
+        raise UserError(f"cannot load a certificate and its key from {files}: {error}") from None
+    listener = listen(host, port)
+    logger.info("FIX on port %d, %s TLS", listener.getsockname()[1], "with" if tls else "without")
+    return listener
 
 
 def url_of(listener: socket.socket) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from api.access import AccessSettings
+from api.fix.settings import FixSettings
 from connectors.chains.settings import ChainSettings
 from connectors.hyperliquid.settings import VenueSettings
 from connectors.index_feed.records import IndexRule
@@ -29,6 +30,7 @@ class Config(Struct, frozen=True):
     desk: VenueSettings | None = None
     chains: dict[str, ChainSettings] = {}
     signer: SignerSettings = SignerSettings()
+    fix: FixSettings = FixSettings()
 
     @property
     def fed_symbols(self) -> set[str]:
@@ -58,6 +60,7 @@ class Plan(Struct, frozen=True):
     demo: Traders | Play | Customers | None = None
     listener_descriptor: int = -1
     sequencers: tuple[str, ...] = ()  # The addresses of their links.
+    fix_descriptor: int | None = None
     # The rest is for `tapeline run`, whose gateways have no sequencer inside.
     is_deployed: bool = False
     host: str = ""

@@ -23,7 +23,7 @@ from tapeline.deployment import (
 )
 from tapeline.errors import ONE_LINE_ERRORS, UserError, exit_status, one_line
 from tapeline.identity import check_is_ours, write_secret
-from tapeline.listening import listen, url_of
+from tapeline.listening import listen, listen_for_fix, url_of
 from tapeline.lock import lock_folder
 from tapeline.logs import log_as
 from tapeline.plan import Plan
@@ -50,7 +50,14 @@ def init(services: Services, passwords: list[Path], *, sandbox: bool, wait_s: in
     return wait_for("the broker", lambda: found(services, key_file, sandbox=sandbox), wait_s)
 
 
-def run(name: str, plan: Plan, services: Services, port: int, monitor_port: int | None) -> None:
+def run(
+    name: str,
+    plan: Plan,
+    services: Services,
+    port: int,
+    monitor_port: int | None,
+    fix_port: int | None,
+) -> None:
     log_as(name)
     _exit_on_signals(status=0)
     try:
@@ -65,6 +72,9 @@ def run(name: str, plan: Plan, services: Services, port: int, monitor_port: int 
             remember_venue(plan.folder, plan.config.desk)
             remember_chains(plan.folder, plan.config.chains)
             if name == "gateway":
+                if fix_port is not None:
+                    fix = listen_for_fix(plan.host, fix_port, plan.config.fix)
+                    plan = replace(plan, fix_descriptor=fix.detach())
                 listener = listen(plan.host, port)
                 lock.publish_url(url := url_of(listener))
                 plan = replace(plan, listener_descriptor=listener.detach())

@@ -1,6 +1,7 @@
 """`tapeline serve`: claims a data folder and a port, and runs the exchange's processes on them."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 
 from tapeline.chains import check_chains, remember_chains
 from tapeline.folder import DataFolder
@@ -11,7 +12,7 @@ from tapeline.identity import (
     establish_identity,
     write_identity,
 )
-from tapeline.listening import listen, url_of
+from tapeline.listening import listen, listen_for_fix, url_of
 from tapeline.lock import lock_folder
 from tapeline.logs import log_as
 from tapeline.plan import Config, Customers, Plan, Play, Traders
@@ -30,6 +31,7 @@ def serve(
     config: Config,
     services: Services = Services(),  # noqa: B008
     demo: Traders | Play | Customers | None = None,
+    fix_port: int | None = None,
     on_ready: Callable[[str], None],
 ) -> None:
     """Run until stopped. `on_ready` is given the address once orders are first taken."""
@@ -40,7 +42,11 @@ def serve(
     check_chains(config, sandbox=sandbox)
     services = _services_of(folder, services)
     # The supervisor keeps the port, so connections wait while a gateway is started again.
-    with lock_folder(folder) as lock, listen(host, port) as listener:
+    with lock_folder(folder) as lock, listen(host, port) as listener, ExitStack() as others:
+        own, fix = {"gateway": [listener.fileno()]}, None
+        if fix_port is not None:
+            fix = others.enter_context(listen_for_fix(host, fix_port, config.fix)).fileno()
+            own["gateway"].append(fix)
         if services.broker:
             _establish_on_broker(folder, services, sandbox=sandbox)
         else:
@@ -49,8 +55,7 @@ def serve(
         remember_chains(folder, config.chains)
         lock.publish_url(url := url_of(listener))
         root, links = str(folder.root.absolute()), (folder.link_address,)
-        plan = Plan(root, sandbox, config, demo, listener.fileno(), links)
-        own = {"gateway": [listener.fileno()]}
+        plan = Plan(root, sandbox, config, demo, listener.fileno(), links, fix)
         children = [
             Child(
                 name, [lock.shared_descriptor, *own.get(name, ())], role.is_vital, role.max_delay_s

@@ -13,6 +13,9 @@ Data = Annotated[
 ]
 Url = Annotated[str | None, Option(help="Or call this exchange, with $TAPELINE_TOKEN.")]
 Port = Annotated[int, Option(min=0, max=65535, help="For HTTP and WebSocket; 0 takes a free one.")]
+FixPort = Annotated[
+    int | None, Option(min=0, max=65535, help="Also take FIX here; 0 takes a free one.")
+]
 Host = Annotated[str, Option(help="The address to listen on.")]
 Sandbox = Annotated[
     bool, Option("--sandbox", help="Allow play money. An exchange is a sandbox or not for good.")

@@ -6,7 +6,15 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option, Typer
 
-from tapeline.commands.common import DEFAULT_PORT, LOOPBACK, ConfigFile, Host, Port, Sandbox
+from tapeline.commands.common import (
+    DEFAULT_PORT,
+    LOOPBACK,
+    ConfigFile,
+    FixPort,
+    Host,
+    Port,
+    Sandbox,
+)
 from tapeline.commands.services import FROM_ENVIRONMENT, with_services
 
 if TYPE_CHECKING:
@@ -45,6 +53,7 @@ def run(
     config: ConfigFile = None,
     host: Host = LOOPBACK,
     port: Port = DEFAULT_PORT,
+    fix_port: FixPort = None,
     link_port: Annotated[
         int, Option(min=1, max=65535, help="Where a sequencer takes requests.")
     ] = _LINK_PORT,
@@ -103,4 +112,4 @@ def run(
         cluster=members,
         process=process,
     )
-    run(role, plan, services, port, monitor_port)
+    run(role, plan, services, port, monitor_port, fix_port)

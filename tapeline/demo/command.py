@@ -53,7 +53,9 @@ def demo_folder(data: Path | None) -> Iterator[DataFolder]:
         yield DataFolder(Path(root).absolute())
 
 
-def demo(data: Path | None, host: str, port: int, show: Traders | Play) -> None:
+def demo(
+    data: Path | None, host: str, port: int, fix_port: int | None, show: Traders | Play
+) -> None:
     with demo_folder(data) as folder:
 
         def welcome(url: str) -> None:
@@ -68,7 +70,16 @@ def demo(data: Path | None, host: str, port: int, show: Traders | Play) -> None:
             print(banner, console_banner(folder, url), sep="\n", flush=True)
 
         config = Config(DEFAULT_MARKETS if isinstance(show, Traders) else None)
-        serve(folder, host, port, sandbox=True, config=config, demo=show, on_ready=welcome)
+        serve(
+            folder,
+            host,
+            port,
+            sandbox=True,
+            config=config,
+            demo=show,
+            fix_port=fix_port,
+            on_ready=welcome,
+        )
 
 
 def _symbols(url: str) -> list[_Symbol]:

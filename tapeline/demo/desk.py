@@ -24,7 +24,7 @@ DEALER_MARKETS = [
 _MARGIN = "100000"
 
 
-def desk_demo(data: Path | None, host: str, port: int, seed: int) -> None:
+def desk_demo(data: Path | None, host: str, port: int, fix_port: int | None, seed: int) -> None:
     signal.signal(
         signal.SIGTERM, signal.default_int_handler
     )  # Clears up a start that is cut short.
@@ -39,7 +39,16 @@ def desk_demo(data: Path | None, host: str, port: int, seed: int) -> None:
                 print(_banner(url, venue.url, folder, account, is_kept=bool(data)), flush=True)
 
             config, show = Config(DEALER_MARKETS, desk=venue), Customers(seed)
-            serve(folder, host, port, sandbox=True, config=config, demo=show, on_ready=welcome)
+            serve(
+                folder,
+                host,
+                port,
+                sandbox=True,
+                config=config,
+                demo=show,
+                fix_port=fix_port,
+                on_ready=welcome,
+            )
 
 
 def _claim(folder: DataFolder, host: str, port: int) -> None:
