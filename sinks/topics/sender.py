@@ -2,8 +2,9 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 
-from confluent_kafka import KafkaError, Producer
+from confluent_kafka import KafkaError, KafkaException, Producer
 
 from sinks.topics.encoder import Messages
 from sinks.topics.topics import TOPIC_NAMES
@@ -55,7 +56,8 @@ class Sender:
 
     def close(self) -> None:
         self._producer.purge()
-        self._producer.close()
+        with suppress(KafkaException):  # A purged message is a gap, of which `send` has told.
+            self._producer.close()
 
     def _wait_for_deliveries(self) -> None:
         waits = 0

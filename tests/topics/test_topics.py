@@ -220,3 +220,12 @@ def test_a_message_that_is_not_delivered_is_an_error(broker, monkeypatch, topic,
     topics = sender.Sender(broker, lambda: False)
     with closing(topics), pytest.raises(BrokerUnreachable, match=cause):
         topics.send([Messages(topic, [b"A"], [bytes(size)])])
+
+
+def test_giving_up_on_a_message_in_flight_tells_of_the_broker(own_noida, monkeypatch):
+    message = [Messages("book.delta", [b"A"], [b"{}"])]
+    topics = sender.Sender(fresh(own_noida.address), lambda: True)
+    topics.send(message)
+    monkeypatch.setattr(sender, "_WAITS_BEFORE_WARNING", 2)
+    with own_noida.cut_off(), pytest.raises(BrokerUnreachable), closing(topics):
+        topics.send(message)
