@@ -18,6 +18,8 @@ from tests.program.load import place
 from tests.running import Running, output_of
 
 GIT = ["git", "-c", "user.name=Test", "-c", "user.email=test@localhost", "-c", "commit.gpgsign=no"]
+# `make build` has compiled them all. One from each package shows that a wheel carries the result.
+COMPILED = ["engine/matching/book.py", "schemas/amounts.py"]
 
 
 def run(*command, **options):
@@ -30,6 +32,8 @@ def commit_a_copy(target):
         if (ROOT / name).is_file():
             (target / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(ROOT / name, target / name)
+    with (target / "tapeline/compiled.py").open("a") as compiled:
+        compiled.write(f"compiled_sources = lambda: {COMPILED}\n")
     for arguments in (["init", "-q"], ["add", "."], ["commit", "-qm", "Copy"]):
         run(*GIT, *arguments, cwd=target)
 
@@ -55,9 +59,11 @@ def test_a_wheel_from_a_git_url_serves_and_replays_beside_other_packages_of_our_
     run(*pip, "wheel", *offline, "--no-build-isolation", "-w", tmp_path, url, env=quick)
     run(*pip, "install", *offline, "--ignore-installed", *tmp_path.glob("*.whl"), env=environment)
     shutil.rmtree(tmp_path / "source")
-    book = run(scripts / "python", "-Ic", "import engine.matching.book as b; print(b.__file__)")
-    assert book.startswith(str(tmp_path / "venv"))
-    assert book.strip().endswith(".so")
+    for source in COMPILED:
+        module = source.removesuffix(".py").replace("/", ".")
+        loaded = run(scripts / "python", "-Ic", f"import {module} as m; print(m.__file__)")
+        assert loaded.startswith(str(tmp_path / "venv"))
+        assert loaded.strip().endswith(".so")
 
     project = tmp_path / "project"
     for name in ("api", "schemas"):
