@@ -23,6 +23,7 @@ BENCHMARKS = [
     "broker",
     "liabilities",
     "scan",
+    "startup",
     "recovery",
 ]
 

@@ -24,8 +24,8 @@ from sinks.clickhouse.database import connect
 from sinks.clickhouse.progress import Progress
 from sinks.clickhouse.protocol import DATABASE
 from sinks.history import History
-from tapeline.audit_process import open_store
 from tapeline.folder import DataFolder
+from tapeline.store import open_store
 
 SIZE = 10_000_000
 _TARGET_MS = 50

@@ -23,8 +23,9 @@ from sinks.history_records import TradeRecord as TradeRecord
 from sinks.history_sql import MAX_LIMIT as MAX_LIMIT
 from sinks.history_sql import Page
 
-_WAIT_S = 3
-_TIMEOUT_S = 5
+_WAIT_S = 8
+_TIMEOUT_S = 9  # Clients such as ccxt give up at 10.
+_PROGRESS_TIMEOUT_S = 5
 
 
 class HistoryUnavailable(Exception):  # noqa: N818
@@ -223,7 +224,7 @@ class History:
     async def progress(self) -> Stored | None:
         """How far the tables have got, or None if ClickHouse does not say."""
         with suppress(TimeoutError):
-            async with asyncio.timeout(_TIMEOUT_S):
+            async with asyncio.timeout(_PROGRESS_TIMEOUT_S):
                 return await self.clickhouse.progress()
         return None
 

@@ -18,6 +18,7 @@ _PARTITION = "log"
 _STATE_VERSION = 1
 _AT_ONCE = datetime.fromtimestamp(0, UTC)
 _WAIT_S = 0.005
+_IDLE_WAIT_S = 0.05  # A record ends any wait at once, but a stop or a snapshot does not.
 _POLL_INTERVAL = timedelta(microseconds=200)
 _MAX_READS_AHEAD = 8
 
@@ -97,7 +98,8 @@ class _Reading(StatefulSourcePartition[Record, bytes]):
             self._is_idle = True
             return []
         if self._source.follow:  # A reader that has waited, however briefly, outlasts an outage.
-            self._reader.wait(_WAIT_S if self._is_lone_worker else 0)
+            wait_s = _IDLE_WAIT_S if self._is_idle else _WAIT_S
+            self._reader.wait(wait_s if self._is_lone_worker else 0)
         records = self._read()
         self._is_idle = not records
         if records:

@@ -1,6 +1,8 @@
 """Where each supervised process starts: `-m tapeline.child ROLE SUPERVISOR_PID CAUSE_PIPE`."""
 
+import atexit
 import ctypes
+import gc
 import os
 import signal
 import sys
@@ -27,6 +29,7 @@ def main(role: str, supervisor_pid: str, cause_pipe: str) -> None:
     # The supervisor's mask is inherited. Until a handler is set, there is nothing to save.
     signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGTERM})
     os.set_inheritable(int(cause_pipe), False)
+    atexit.register(gc.freeze)  # The collections of an interpreter that is ending are slow.
     hush_panics()
     log_as(role)
     plan = json.decode(sys.stdin.buffer.read(), type=Plan)

@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs, so that the others start quickly."""
 
+import atexit
 import gc
 import os
 import signal
@@ -40,6 +41,7 @@ from tapeline.commands.common import (
 )
 from tapeline.commands.services import FROM_ENVIRONMENT, with_services
 from tapeline.compiled import ROOT, check_build
+from tapeline.importing import importing
 
 if TYPE_CHECKING:
     from tapeline.services import Services
@@ -215,13 +217,10 @@ def replay(
     services: "Services",
 ) -> None:
     """Run a log or an order file through the engine, offline."""
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy's would spin, and never be used.
-    gc.disable()  # Imports make many objects, and no garbage.
-    from sinks.export_selection import Selection
-    from tapeline.replay import Inquiry, replay
+    with importing():
+        from sinks.export_selection import Selection
+        from tapeline.replay import Inquiry, replay
 
-    gc.freeze()
-    gc.enable()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clears away unfinished tables.
 
     inquiry = Inquiry(until, Selection(symbol or (), account or ()), book, report, what_if or ())
@@ -257,6 +256,7 @@ def sql(
 
 def main() -> None:
     os.umask(0o077)
+    atexit.register(gc.freeze)  # The collections of an interpreter that is ending are slow.
     # Our packages have common names, which the working directory's own must not shadow.
     here = Path.cwd()
     sys.path[:] = [entry for entry in sys.path if here == ROOT or Path(entry).resolve() != here]

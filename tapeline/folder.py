@@ -5,7 +5,6 @@ from pathlib import Path
 
 from msgspec import DecodeError, Struct, json
 
-from sinks.clickhouse.embedded import EmbeddedClickHouse
 from sinks.clickhouse.protocol import ClickHouse
 from streams.file_log import FileLog
 from streams.log import Log
@@ -60,6 +59,8 @@ class DataFolder:
     def clickhouse(self) -> ClickHouse:
         if (services := self.services).clickhouse:
             return services.to_clickhouse()
+        from sinks.clickhouse.embedded import EmbeddedClickHouse  # It loads asyncio and WebSocket.
+
         return EmbeddedClickHouse(self.clickhouse_dir)
 
     @property

@@ -6,12 +6,12 @@ from schemas.batches import EventBatch
 from sinks.clickhouse.database import erase
 from sinks.clickhouse.store import Store
 from streams.commands import read_batches
-from tapeline.audit_process import open_store
 from tapeline.errors import UserError
 from tapeline.folder import DataFolder
 from tapeline.identity import check_logs
 from tapeline.lock import lock_folder
 from tapeline.progress import progress
+from tapeline.store import open_store
 
 
 def rebuild(folder: DataFolder) -> int:

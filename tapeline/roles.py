@@ -11,27 +11,29 @@ from msgspec import Struct
 from streams.file_log import FileLog
 from tapeline.errors import UserError
 from tapeline.identity import read_master_key
-from tapeline.plan import Plan
-
-_MARKET_DATA_NICENESS = 5  # Behind the processes that trade, and ahead of the audit.
+from tapeline.importing import importing
+from tapeline.plan import FOLLOWER_NICENESS, Plan
 
 
 def _gateway(plan: Plan) -> None:
-    from tapeline.gateway_process import run_gateway
+    with importing():
+        from tapeline.gateway_process import run_gateway
 
     run_gateway(plan)
 
 
 def _sequencer(plan: Plan) -> None:
-    from tapeline.sequencer_process import run_sequencer
+    with importing():
+        from tapeline.sequencer_process import run_sequencer
 
     run_sequencer(plan)
 
 
 def _core(plan: Plan) -> None:
-    from flows.core import run_core
-    from flows.running import Cluster
-    from streams.commands import BatchFailedError
+    with importing():
+        from flows.core import run_core
+        from flows.running import Cluster
+        from streams.commands import BatchFailedError
 
     folder = plan.folder
     try:
@@ -50,7 +52,8 @@ def _core(plan: Plan) -> None:
 
 
 def _risk(plan: Plan) -> None:
-    from flows.risk import run_risk
+    with importing():
+        from flows.risk import run_risk
 
     folder, stop = plan.folder, _stop_on_sigterm()
     run_risk(
@@ -63,34 +66,39 @@ def _risk(plan: Plan) -> None:
 
 
 def _feed(plan: Plan) -> None:
-    from connectors.index_feed.feed import run_feed
+    with importing():
+        from connectors.index_feed.feed import run_feed
 
     # It has nothing to save, so SIGTERM simply ends it.
     asyncio.run(run_feed(plan.config.indexes, _sender(plan)))
 
 
 def _venue(plan: Plan) -> None:
-    from tapeline.venue_process import run_venue
+    with importing():
+        from tapeline.venue_process import run_venue
 
     run_venue(plan)
 
 
 def _wallet(plan: Plan) -> None:
-    from tapeline.wallet_process import run_wallet
+    with importing():
+        from tapeline.wallet_process import run_wallet
 
     run_wallet(plan)
 
 
 def _signer(plan: Plan) -> None:
-    from tapeline.signer_process import run_signer
+    with importing():
+        from tapeline.signer_process import run_signer
 
     run_signer(plan)
 
 
 def _market_data(plan: Plan) -> None:
-    from flows.market_data import clear_if_damaged, run_market_data
+    with importing():
+        from flows.market_data import clear_if_damaged, run_market_data
 
-    os.nice(_MARKET_DATA_NICENESS)
+    os.nice(FOLLOWER_NICENESS)
     folder, stop = plan.folder, _stop_on_sigterm()
     if isinstance(reports := folder.market_data, FileLog):
         clear_if_damaged(reports)
@@ -104,15 +112,17 @@ def _audit(plan: Plan) -> None:
 
 
 def _publisher(plan: Plan) -> None:
-    from flows.publish import run_publisher
+    with importing():
+        from flows.publish import run_publisher
 
-    os.nice(_MARKET_DATA_NICENESS)
+    os.nice(FOLLOWER_NICENESS)
     folder, broker = plan.folder, plan.folder.services.to_broker()
     run_publisher(folder.events, broker, folder.publisher_snapshot_dir, stop=_stop_on_sigterm())
 
 
 def _reconciler(plan: Plan) -> None:
-    from tapeline.audit.schedule import run_schedule
+    with importing():
+        from tapeline.audit.schedule import run_schedule
 
     run_schedule(plan.folder, plan.config.audit_interval_s, _sender(plan))
 

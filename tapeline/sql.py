@@ -83,7 +83,7 @@ def _answer_offline(folder: DataFolder, query: Query, bars: Bars) -> Rows | Refu
     from flows.core import run_core
     from sinks.clickhouse.progress import Progress
     from sinks.clickhouse.reader import Reader
-    from tapeline.audit_process import open_store
+    from tapeline.store import open_store
 
     def showing(title: str, reached: Callable[[], int]) -> Callable[[], bool]:
         """A flow asks whether to stop before each step, which is when to move its bar."""

@@ -12,7 +12,6 @@ from msgspec import DecodeError, msgpack
 from websockets.exceptions import ConnectionClosed, InvalidMessage
 from websockets.sync.server import ServerConnection, unix_serve
 
-from sinks.clickhouse.embedded import SOCKET_NAME, socket_address
 from sinks.clickhouse.progress import Progress
 from sinks.clickhouse.protocol import (
     MAX_QUERY_BYTES,
@@ -42,7 +41,7 @@ def _is_hang_up(record: logging.LogRecord) -> bool:
 
 
 @contextmanager
-def serving(directory: Path, progress: Progress) -> Iterator[None]:
+def serving(directory: Path, listener: socket.socket, progress: Progress) -> Iterator[None]:
     """Serve from other threads. The caller must own the folder."""
     with ExitStack() as resources:
         pools = {
@@ -52,7 +51,7 @@ def serving(directory: Path, progress: Progress) -> Iterator[None]:
         }
         server = unix_serve(
             _Answers(pools, progress).handle,
-            sock=resources.enter_context(_listening(directory)),
+            sock=listener,
             compression=None,
             max_size=2 * MAX_QUERY_BYTES,
             ping_interval=None,
@@ -64,18 +63,6 @@ def serving(directory: Path, progress: Progress) -> Iterator[None]:
         resources.callback(server.shutdown)
         resources.callback(stop_readers, directory)
         yield
-
-
-@contextmanager
-def _listening(directory: Path) -> Iterator[socket.socket]:
-    path = directory / SOCKET_NAME
-    path.unlink(missing_ok=True)
-    with socket.socket(socket.AF_UNIX) as listener:
-        with socket_address(directory) as address:
-            listener.bind(address)
-        path.chmod(0o600)
-        listener.listen()
-        yield listener
 
 
 class _Pool:

@@ -10,6 +10,7 @@ import clickhouse_connect
 from chdb.state.sqlitelike import Connection
 from clickhouse_connect.driver import Client
 from clickhouse_connect.driver.exceptions import ClickHouseError
+from msgspec import json
 
 from sinks.clickhouse.scripts import migrations
 
@@ -75,6 +76,11 @@ def erase(directory: Path) -> None:
         shutil.rmtree((directory / _FOLDER).rename(discarded))
 
 
+def insert_row(client: Client, table: str, **values: object) -> None:
+    """Not `Client.insert`, which imports pandas."""
+    client.raw_insert(table, list(values), json.encode(values), fmt="JSONEachRow")
+
+
 def migrate(client: Client, database: str) -> None:
     """Run each file of `migrations/` that has not been run, in order."""
     client.command(f"CREATE DATABASE IF NOT EXISTS {database}")
@@ -90,4 +96,4 @@ def migrate(client: Client, database: str) -> None:
     for name in sorted(scripts.keys() - applied):
         for statement in scripts[name]:
             client.command(statement.replace("{storage}", _STORAGE))
-        client.insert("migrations", [[name]], ["name"])
+        insert_row(client, "migrations", name=name)

@@ -3,10 +3,11 @@
 One connection carries one `Query` and its reply, or else a nil and the `Stored` that answers it.
 """
 
+import fcntl
 import os
 import socket
 from collections.abc import AsyncIterator, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,6 +26,7 @@ from sinks.clickhouse.protocol import (
     Stored,
     Unavailable,
 )
+from streams.log import LogLocked
 
 SOCKET_NAME = "query.sock"
 _REPLY_DECODER = msgpack.Decoder(Reply)
@@ -66,6 +68,31 @@ class EmbeddedClickHouse(ClickHouse):
             ) as connection:
                 await connection.send(msgpack.encode(request))
                 yield connection
+
+
+@contextmanager
+def owning(directory: Path) -> Iterator[None]:
+    """Only one process may open ClickHouse, or answer for it."""
+    directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with ExitStack() as resources:
+        resources.callback(os.close, lock := os.open(directory, os.O_RDONLY))
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise LogLocked(f"another process has {directory} open") from None
+        yield
+
+
+@contextmanager
+def listening(directory: Path) -> Iterator[socket.socket]:
+    path = directory / SOCKET_NAME
+    path.unlink(missing_ok=True)
+    with socket.socket(socket.AF_UNIX) as listener:
+        with socket_address(directory) as address:
+            listener.bind(address)
+        path.chmod(0o600)
+        listener.listen()
+        yield listener
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from schemas.batches import FIRST_DIGEST, Digest, EventBatch
 from schemas.markets import Catalog
 from schemas.specs import MarketSpec
 from sinks.clickhouse.command_table import CommandFollower
-from sinks.clickhouse.database import StoreError, migrate
+from sinks.clickhouse.database import StoreError, insert_row, migrate
 from sinks.clickhouse.protocol import DATABASE
 from sinks.clickhouse.tables import TABLES, all_rows
 from streams.log import Log
@@ -79,9 +79,14 @@ class Store:
 
     def checkpoint(self) -> None:
         if self.number > self._checkpoint_number:
-            row = [self.number, list(self._digest), self._aggregate_ids, self._marks_ticks]
-            columns = ["batch", "digest", "aggregate_ids", "marks_ticks"]
-            self._client.insert("checkpoints", [row], columns)
+            insert_row(
+                self._client,
+                "checkpoints",
+                batch=self.number,
+                digest=self._digest,
+                aggregate_ids=self._aggregate_ids,
+                marks_ticks=self._marks_ticks,
+            )
             self._checkpoint_number = self.number
 
     def close(self) -> None:

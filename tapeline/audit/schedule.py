@@ -22,11 +22,11 @@ logger = logging.getLogger(__name__)
 
 def run_schedule(folder: DataFolder, interval_s: int, send: Callable[[Reconciled], None]) -> None:
     """It has nothing to save at the end, so SIGTERM simply ends it."""
-    os.nice(_NICENESS)
-    os.environ["POLARS_MAX_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    os.environ["POLARS_MAX_THREADS"] = "1"
     last, passed_batch = Reconciled(), 0
     while True:
         time.sleep(interval_s)
+        os.nice(_NICENESS)  # No sooner, as on a busy machine it slows even a stop.
         if (batch := folder.events.last_number()) > passed_batch:
             last = _summary(reconcile(folder, batch))
             passed_batch = batch if last.outcome == "passed" else passed_batch

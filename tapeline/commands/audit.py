@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Exit, Option
 
 from tapeline.commands.common import AsJson
+from tapeline.importing import importing
 
 
 def audit(
@@ -32,7 +33,8 @@ def audit(
             raise UserError("the command log is empty")
         print(f'{{"head":"{head_text(last)}"}}' if as_json else head_text(last))
         return
-    from tapeline.audit import command
+    with importing():
+        from tapeline.audit import command
 
     report = command.audit(folder, against)
     command.print_report(report, as_json)

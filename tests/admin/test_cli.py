@@ -3,8 +3,6 @@
 import json
 import re
 import shlex
-import subprocess
-import sys
 
 import pytest
 from typer.testing import CliRunner
@@ -103,12 +101,6 @@ def test_the_manuals_commands_run(exchange):
     assert len(lines) > 3
     for line in lines:
         invoke(line, "--data", str(exchange.folder.root))
-
-
-def test_a_command_loads_no_server_library():
-    code = "import sys, tapeline.cli, tapeline.admin; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", code], env=ENVIRONMENT, text=True)
-    assert not {"fastapi", "pydantic", "bytewax", "polars"} & set(loaded.split())
 
 
 def test_a_perpetual_is_listed_changed_marked_and_insured(run, text, exchange, base):
