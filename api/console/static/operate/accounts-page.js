@@ -1,0 +1,37 @@
+import { words } from "../lib/format.js";
+import { html, useState } from "../lib/preact.js";
+import { navigate } from "../lib/router.js";
+import { Badge, Field, Loaded, Page, Panel, Table } from "../ui/index.js";
+import { AccountLink, PAGE_ROWS, useAdmin, usePages } from "./common.js";
+
+const COLUMNS = [
+  { title: "Account", cell: (row) => html`<${AccountLink} account=${row.account} />` },
+  { title: "State", cell: (row) => html`<${Badge} tone=${row.frozen ? "down" : "up"}>${row.frozen ? "Frozen" : "Active"}<//>` },
+  { title: "Rate limits", cell: (row) => words(row.tier.replace("-", " ")) },
+  { title: "Fee tier", numeric: true, cell: (row) => row.fee_tier },
+  { title: "Trade group", numeric: true, cell: (row) => row.trade_group },
+];
+
+export default function AccountsPage() {
+  const [after, pager] = usePages(0);
+  const page = useAdmin(`/accounts?after=${after}&limit=${PAGE_ROWS}`);
+  return html`<${Page} title="Accounts" summary="Open one for its balances, positions, orders and keys." actions=${html`<${LookUp} />`}>
+    <${Panel} flush>
+      <${Loaded} state=${page}>
+        ${({ accounts, next_after }) => html`<${Table} label="Accounts" columns=${COLUMNS} rows=${accounts} empty="No account is open" />${pager(next_after)}`}
+      <//>
+    <//>
+  <//>`;
+}
+
+function LookUp() {
+  const [number, setNumber] = useState("");
+  function open(event) {
+    event.preventDefault();
+    navigate(`/operate/accounts/${number}`);
+  }
+  return html`<form class="row" role="search" onSubmit=${open}>
+    <${Field} label="Account number" inputmode="numeric" pattern="[0-9]+" required value=${number} onChange=${setNumber} />
+    <button class="button">Look up</button>
+  </form>`;
+}
