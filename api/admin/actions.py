@@ -7,6 +7,7 @@ from msgspec import json
 from pydantic import BaseModel
 
 from api.admin.accounts import MAX_PAGE
+from api.admin.desk_settings import shown_changes
 from api.admin.guard import AnyOperator
 from api.admin.terms import MarketTerms, plain
 from schemas.codes import Stage, names
@@ -81,10 +82,18 @@ def _details(row: _Row, catalog: Catalog) -> dict[str, Any]:
     details: dict[str, Any] = json.decode(row.details)
     if row.action == "withdrawal":
         step = {name: details.get(name) for name in ("approvers", "remark")}
-        details = {"stage": names(Stage)[details["stage"]], **step}
+        details = {"stage": names(Stage)[details.get("stage", Stage.RESERVED)], **step}
     elif "amount_units" in details:
         asset = catalog.assets[details["asset"]]
-        details = {"amount": f"{plain(details['amount_units'], asset.scale)} {asset.name}"}
+        payer = None if row.action == "deposit" else details["account"]
+        amount = f"{plain(details['amount_units'], asset.scale)} {asset.name}"
+        details = {"from_account": payer, "amount": amount}
+    elif row.action == "configure_desk":
+        details = shown_changes(details["changes"])
+    elif row.action == "cancel_all":
+        market = catalog.markets.get(details.get("market", 0))
+        details = {"market": market.symbol if market else "all"}
+    details.pop("account", None)  # It is the target.
     return {name: value for name, value in details.items() if value not in (None, "", [])}
 
 

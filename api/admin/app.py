@@ -6,18 +6,19 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from api.admin import accounts, alerts, custody, desk, futures, keys, markets, signers
+from api.admin import accounts, actions, alerts, custody, desk, futures, keys, markets, orders, signers
 from api.admin.guard import Admin, AnyOperator, Guard
 from api.admin.terms import describe
 from api.http import json_response
 from api.service import RefusedError
 from schemas.codes import Reason, names
+from sinks.history import HistoryUnavailable
 
 
 def add_admin_calls(app: FastAPI, admin: Admin) -> None:
     app.title, app.version = "Tapeline admin API", "1"
     app.add_middleware(Guard, admin)
-    for calls in (markets, accounts, futures, desk, keys, signers, alerts, custody):
+    for calls in (markets, accounts, orders, futures, desk, keys, signers, alerts, custody, actions):
         app.include_router(calls.router)
 
     @app.get("/openapi.json", include_in_schema=False)
@@ -37,6 +38,10 @@ def add_error_handlers(app: FastAPI) -> None:
         # A place starts with "body", "query" or "path", which means nothing at the CLI.
         faults = [fault | {"loc": fault["loc"][1:] or fault["loc"]} for fault in error.errors()]
         return json_response(400, {"error": describe(faults)})
+
+    @app.exception_handler(HistoryUnavailable)
+    async def without_history(request: Request, error: HistoryUnavailable) -> Response:
+        return json_response(503, {"error": f"history is unavailable: {error}"})
 
     @app.exception_handler(RefusedError)
     async def refused(request: Request, error: RefusedError) -> Response:

@@ -89,6 +89,17 @@ def shown_settings(settings: DeskSettings, asset: str) -> list[ShownSetting]:
     return [mode, *(number.shown(settings, asset) for number in _NUMBERS.values())]
 
 
+def shown_changes(changes: Mapping[str, int | str]) -> dict[str, str]:
+    """The reverse of `parse_changes`."""
+    numbers, shown = {number.field: number for number in _NUMBERS.values()}, {}
+    for field, value in changes.items():
+        if isinstance(value, int):
+            shown[numbers[field].name] = plain(value, numbers[field].scale)
+        else:
+            shown[field] = value
+    return shown
+
+
 def parse_changes(stated: Mapping[str, str], settings: DeskSettings) -> dict[str, int | str]:
     """What `ConfigureDesk` takes. Raises `ValueError`, which names the setting and its bound."""
     changes: dict[str, int | str] = {}

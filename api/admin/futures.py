@@ -47,6 +47,12 @@ class ShownPosition(BaseModel):
     liquidating: bool
 
 
+class ShownWallet(BaseModel):
+    asset: str
+    balance: str  # With what is set aside as isolated margin, and without unrealised profit.
+    available: str  # For new orders.
+
+
 class ShownFund(BaseModel):
     asset: str
     insurance_fund: str
@@ -70,6 +76,19 @@ async def show_positions(operator: AccountsViewer, account: int) -> list[ShownPo
     futures = operator.view.futures
     positions = (futures.find(account, market) for market in futures.contracts)
     return [shown_position(operator.view, p) for p in positions if p and p.size_lots]
+
+
+@router.get("/accounts/{account}/futures")
+async def show_wallets(operator: AccountsViewer, account: int) -> list[ShownWallet]:
+    find_account(operator, account)
+    view, wallets = operator.view, []
+    for asset in (view.registry.catalog.assets[a] for a in view.futures.settlement_assets()):
+        portfolio = view.futures.portfolio(account, asset.id)
+        purses = [portfolio.wallet, *(position.margin for position in portfolio.positions)]
+        balance = plain(sum(purse.available_units for purse in purses), asset.scale)
+        available = plain(max(0, portfolio.available_units(True)), asset.scale)
+        wallets.append(ShownWallet(asset=asset.name, balance=balance, available=available))
+    return wallets
 
 
 @router.get("/insurance")

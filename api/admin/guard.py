@@ -47,9 +47,12 @@ class Operator:
         self.key_id = key_id  # Empty for the data folder's own token.
         self._roles = roles
 
+    def has_role(self, *any_of: Role) -> bool:
+        return not {*any_of, "owner"}.isdisjoint(self._roles)
+
     def check_role(self, *any_of: Role, to: str = "make this call") -> None:
-        allowed = dict.fromkeys([*any_of, "owner"])
-        if allowed.keys().isdisjoint(self._roles):
+        if not self.has_role(*any_of):
+            allowed = dict.fromkeys([*any_of, "owner"])
             raise HTTPException(403, f"it takes the role {' or '.join(allowed)} to {to}")
 
     async def carry_out(self, note: Operation | CancelAll) -> request.Request:

@@ -3,6 +3,7 @@
 // "operator" (any role) or a role. The server decides what they may call.
 
 const EVERYONE = ["guest", "trader", "operator"];
+const ACCOUNT_VIEWERS = ["viewer", "auditor", "accounts"];
 
 export const PAGES = [
   // The markets
@@ -13,6 +14,17 @@ export const PAGES = [
   // A trader's account
 
   // Operators
+  { path: "/operate/pipeline", title: "Pipeline", who: ["operator"], file: "./operate/pipeline-page.js" },
+  { path: "/operate/listings", title: "Listings", who: ["operator"], file: "./operate/listings-page.js" },
+  { path: "/operate/listings/:symbol", title: "Listing", who: ["operator"], file: "./operate/listing-page.js", unlisted: true },
+  { path: "/operate/accounts", title: "Accounts", who: ACCOUNT_VIEWERS, file: "./operate/accounts-page.js" },
+  { path: "/operate/accounts/:account", title: "Account", who: ACCOUNT_VIEWERS, file: "./operate/account-page.js", unlisted: true },
+  { path: "/operate/withdrawals", title: "Withdrawals", who: ACCOUNT_VIEWERS, file: "./operate/withdrawals-page.js" },
+  { path: "/operate/wallets", title: "Wallets", who: ACCOUNT_VIEWERS, file: "./operate/wallets-page.js" },
+  { path: "/operate/insurance", title: "Insurance", who: ["operator"], file: "./operate/insurance-page.js" },
+  { path: "/operate/desk", title: "Desk", who: ["operator"], file: "./operate/desk-page.js" },
+  { path: "/operate/alerts", title: "Alerts", who: ACCOUNT_VIEWERS, file: "./operate/alerts-page.js" },
+  { path: "/operate/log", title: "Log", who: ["operator"], file: "./operate/log-page.js" },
 
   // Auditors
 

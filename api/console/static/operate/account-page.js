@@ -1,7 +1,7 @@
 import { amount } from "../lib/format.js";
 import { html } from "../lib/preact.js";
 import { Loaded, Page, Panel, Stat, Table } from "../ui/index.js";
-import { Keys, Orders, Positions } from "./account-panels.js";
+import { FuturesWallet, Keys, Orders, Positions } from "./account-panels.js";
 import { Act, useAdmin, useMay } from "./common.js";
 import { TermsForm } from "./terms-form.js";
 
@@ -33,7 +33,10 @@ export default function AccountPage({ account }) {
           </dl>
         <//>
         <div class="columns">
-          <${Panel} title="Spot balances" flush><${Table} label="Spot balances" columns=${BALANCES} rows=${shown.balances} empty="No funds" /><//>
+          <div class="stack">
+            <${Panel} title="Spot balances" flush><${Table} label="Spot balances" columns=${BALANCES} rows=${shown.balances} empty="No funds" /><//>
+            <${FuturesWallet} path=${path} />
+          </div>
           <${Panel} title="Settings">
             <${TermsForm} subject="account ${account}" mayChange=${mayChange} warning="A new trade group cancels the account's open orders."
               groups=${{ "": SETTINGS.map((term) => ({ ...term, value: String(shown[term.name]) })) }}

@@ -1,5 +1,6 @@
-// An account's positions, orders and keys. `path` is the account's in the admin API.
+// An account's futures, positions, orders and keys. `path` is the account's in the admin API.
 
+import { placesOf } from "../lib/decimal.js";
 import { amount, dateTime, signedAmount, trend, words } from "../lib/format.js";
 import { html, useState } from "../lib/preact.js";
 import { Badge, Loaded, Panel, Table, Tabs } from "../ui/index.js";
@@ -8,11 +9,16 @@ import { Act, useAdmin } from "./common.js";
 const ORDER_TABS = { open: "Open", past: "History" };
 const MAX_ORDERS = 100;
 
+const FUTURES = [
+  { title: "Asset", cell: (row) => row.asset },
+  { title: "Balance", numeric: true, cell: (row) => amount(row.balance) },
+  { title: "Available", numeric: true, cell: (row) => amount(row.available) },
+];
 const POSITIONS = [
   { title: "Market", cell: (row) => html`${row.symbol} ${row.liquidating && html`<${Badge} tone="down">Liquidating<//>`}` },
   { title: "Margin", cell: (row) => `${row.isolated ? "Isolated" : "Cross"} ${row.leverage}×` },
   { title: "Size", numeric: true, cell: (row) => html`<span class=${trend(row.size)}>${signedAmount(row.size)}</span>` },
-  { title: "Entry", numeric: true, cell: (row) => amount(row.entry_price) },
+  { title: "Entry", numeric: true, cell: (row) => amount(row.entry_price, placesOf(row.mark) + 2) },
   { title: "Mark", numeric: true, cell: (row) => amount(row.mark) },
   { title: "Liquidation", numeric: true, cell: (row) => amount(row.liquidation_price) },
   { title: "Equity", numeric: true, cell: (row) => amount(row.equity, 2) },
@@ -31,6 +37,14 @@ const ORDERS = [
   { title: "Filled", numeric: true, cell: (row) => amount(row.filled) },
   { title: "Status", cell: (row) => words(row.status) },
 ];
+
+export function FuturesWallet({ path }) {
+  return html`<${Panel} title="Futures wallet" flush>
+    <${Loaded} state=${useAdmin(`${path}/futures`)}>
+      ${(rows) => html`<${Table} label="Futures wallet" columns=${FUTURES} rows=${rows} empty="No funds" />`}
+    <//>
+  <//>`;
+}
 
 export function Positions({ path }) {
   return html`<${Panel} title="Positions" flush>
@@ -57,7 +71,7 @@ export function Keys({ path }) {
   const start = (key) => `${key.api_key.slice(0, 16)}…`;
   const columns = [
     { title: "Key", cell: (key) => html`<code>${start(key)}</code>` },
-    { title: "May", cell: (key) => key.permissions.join(", ") },
+    { title: "May", cell: (key) => key.permissions.join(", ") || "Nothing" },
     { title: "From", cell: (key) => key.allowed_networks.join(", ") || "Any address" },
     { title: "Issued by", cell: (key) => key.issued_by || "–" },
     {

@@ -53,6 +53,6 @@ function Desk({ desk, settings, then }) {
     <${VenueOrders} orders=${desk.venue_orders} />
     <${Settings} settings=${settings} then=${then} />
     ${useMay("owner") &&
-    html`<${Panel} title="Reserve"><${FundingForm} fund="the desk's reserve" asset=${asset} call=${(given) => ["POST", "/desk/reserve", given]} then=${then} /><//>`}
+    html`<${Panel}><${FundingForm} fund="the desk's reserve" asset=${asset} call=${(given) => ["POST", "/desk/reserve", given]} then=${then} /><//>`}
   `;
 }

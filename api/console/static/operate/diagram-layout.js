@@ -1,6 +1,6 @@
 // Where the pipeline's boxes and wires go. One trunk leads to a fan of the stages that read events.
 
-const BOX = { width: 228, height: 104 };
+const BOX = { width: 228, height: 118 };
 const MARGIN = 8;
 const TRUNK_LOGS = [null, "requests", "commands log"];
 
@@ -14,7 +14,7 @@ export function across(trunk, fan) {
   const [end, hub] = [left(trunk.length - 1) + BOX.width, left(trunk.length - 1) + BOX.width + 58];
   const [top, bottom] = [middle - BOX.height / 2, middle + BOX.height / 2];
   const [gatewayX, sequencerX] = [left(0) + BOX.width / 2, left(1) + BOX.width / 2];
-  const fork = (y) => `M${end} ${middle}H${hub + 44}C${fanX - 30} ${middle} ${fanX - 50} ${y} ${fanX} ${y}`;
+  const fork = (y) => `M${hub + 40} ${middle}C${fanX - 30} ${middle} ${fanX - 50} ${y} ${fanX} ${y}`;
   return {
     width: fanX + BOX.width + MARGIN,
     height,
@@ -23,9 +23,9 @@ export function across(trunk, fan) {
       ...fan.map((stage, place) => ({ ...BOX, stage, x: fanX, y: fanY(place) - BOX.height / 2 })),
     ],
     wires: [
-      ...trunk.slice(1).map((stage, place) => ({ stage, path: `M${left(place) + BOX.width} ${middle}H${left(place + 1)}` })),
+      ...trunk.map((stage, place) => ({ stage, path: `M${left(place) + BOX.width} ${middle}H${Math.min(left(place + 1), hub)}` })),
       ...fan.map((stage, place) => ({ stage, path: fork(fanY(place)) })),
-      { stage: trunk[0], path: `M${hub} ${middle}V${bottom + 56}q0 20 -20 20H${gatewayX + 20}q-20 0 -20 -20V${bottom}` },
+      { stage: trunk[1], path: `M${hub} ${middle}V${bottom + 56}q0 20 -20 20H${gatewayX + 20}q-20 0 -20 -20V${bottom}` },
       { stage: trunk[1], path: `M${hub} ${middle}V${top - 56}q0 -20 -20 -20H${sequencerX + 20}q-20 0 -20 20V${top}` },
     ],
     labels: [
@@ -49,8 +49,9 @@ export function down(trunk, fan) {
     height: fanTop(fan.length),
     boxes: [...trunk.map((stage, place) => box(stage, 1, top(place))), ...fan.map((stage, place) => box(stage, indent, fanTop(place)))],
     wires: [
-      ...trunk.slice(1).map((stage, place) => ({ stage, path: `M${spine} ${top(place) + BOX.height}V${top(place + 1)}` })),
-      ...fan.map((stage, place) => ({ stage, path: `M${spine} ${end}V${fanTop(place) + 36}q0 16 16 16H${indent}` })),
+      ...trunk.slice(0, -1).map((stage, place) => ({ stage, path: `M${spine} ${top(place) + BOX.height}V${top(place + 1)}` })),
+      { stage: trunk.at(-1), path: `M${spine} ${end}V${fanTop(fan.length - 1) + 43}` },
+      ...fan.map((stage, place) => ({ stage, path: `M${spine} ${fanTop(place) + 43}q0 16 16 16H${indent}` })),
     ],
     labels: [...TRUNK_LOGS.slice(1), "events log"].map((text, place) => ({ text, x: 100, y: top(place + 1) - 28 })),
   };

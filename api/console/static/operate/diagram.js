@@ -54,24 +54,24 @@ function Box({ stage, rates, x, y, width, height }) {
     <text class="name" x="14" y="25">${words(stage.name)}</text>
     <text class="status" x=${width - 28} y="24" text-anchor="end">${state}</text>
     <circle cx=${width - 18} cy="20" r="4" />
-    <text class="rate" x="14" y="57">${compact(stage.rate_per_s)}<tspan class="note" dx="6">${stage.unit}/s</tspan></text>
-    <text class="note" x="14" y="88">${lagOf(stage)}</text>
-    <${Trend} rates=${rates} left=${width - 88} />
+    <text class="rate" x="14" y="55">${compact(stage.rate_per_s)}<tspan class="note" dx="6">${stage.unit}/s</tspan></text>
+    <text class="note" x="14" y="75">${lagOf(stage)}</text>
+    <${Trend} rates=${rates} width=${width - 28} />
   </g>`;
 }
 
 function lagOf({ name, lag_batches, lag_seconds }) {
-  if (lag_seconds === null) return "Orders every command";
+  if (lag_seconds === null) return "Numbers every command";
   const seconds = lag_seconds < 1 ? `${Math.round(1000 * lag_seconds)} ms` : `${lag_seconds.toFixed(1)} s`;
   return `Lag ${seconds} · ${compact(lag_batches)} ${name === "venue" ? "open" : "behind"}`;
 }
 
 /** The rate since the page was opened, for up to a minute. */
-function Trend({ rates, left }) {
-  const [width, height, most] = [74, 22, Math.max(...rates) || 1];
+function Trend({ rates, width }) {
+  const [height, most] = [22, Math.max(...rates) || 1];
   const drawn = rates.length > 1 ? rates : [rates[0], rates[0]];
   const line = drawn.map((rate, place) => `${(width * place) / (drawn.length - 1)},${(-height * rate) / most}`).join(" ");
-  return html`<g class="trend" transform="translate(${left} 91)">
+  return html`<g class="trend" transform="translate(14 107)">
     <polygon points="0,0 ${line} ${width},0" />
     <polyline points=${line} />
   </g>`;

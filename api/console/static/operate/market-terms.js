@@ -30,7 +30,7 @@ const GROUPS = {
     max_open_orders: ["Open orders", "For each account"],
   },
   Prices: {
-    band: ["Band", "How far from the last price an order may go"],
+    band: ["Band", "How far from the last trade, or a perpetual's mark, an order may go"],
     band_doubles_s: ["Band doubles after", "With no trade", "s"],
     market_protection: ["Market protection", "How far past the best price a market order may trade"],
   },
@@ -65,7 +65,8 @@ export function groupsOf(market) {
     value: TIERS[name] ? market[name].map((tier) => TIERS[name].map((part) => tier[part]).join("/")).join(", ") : String(market[name]),
     "data-wide": name in TIERS || undefined,
   });
-  const groups = Object.entries(GROUPS).map(([title, terms]) => [title, Object.entries(terms).filter(([name]) => name in market).map(termOf)]);
+  const applies = ([name]) => name in market && !(market.perpetual && name === "band_doubles_s");
+  const groups = Object.entries(GROUPS).map(([title, terms]) => [title, Object.entries(terms).filter(applies).map(termOf)]);
   return Object.fromEntries(groups.filter(([, terms]) => terms.length));
 }
 

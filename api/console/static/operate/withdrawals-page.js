@@ -40,8 +40,8 @@ function Switch({ paused, then }) {
   if (!useMay(paused ? "owner" : "accounts")) return null;
   const verb = paused ? "Resume" : "Pause";
   const text = paused
-    ? "Every withdrawal that is due is signed and sent. If an alert paused them, find its cause first."
-    : "No withdrawal is signed, on any chain, until an owner resumes them. Those already signed still go out.";
+    ? "Requests are taken again, and every withdrawal that is due is signed and sent. If an alert paused them, find its cause first."
+    : "New requests are refused and no withdrawal is signed, on any chain, until an owner resumes them. Those already signed still go out.";
   return html`<${ActWithReason} key=${verb} look=${paused ? "primary" : "danger"} title="${verb} all withdrawals?" text=${text} action=${verb}
     call=${(reason) => ["PUT", "/withdrawals", { paused: !paused, reason }]} done="Withdrawals are ${paused ? "open" : "paused"}." then=${then}>
     ${verb} withdrawals
