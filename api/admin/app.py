@@ -6,7 +6,18 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from api.admin import accounts, actions, alerts, custody, desk, futures, keys, markets, orders, signers
+from api.admin import (
+    accounts,
+    actions,
+    alerts,
+    custody,
+    desk,
+    futures,
+    keys,
+    markets,
+    orders,
+    signers,
+)
 from api.admin.guard import Admin, AnyOperator, Guard
 from api.admin.terms import describe
 from api.http import json_response
@@ -18,7 +29,18 @@ from sinks.history import HistoryUnavailable
 def add_admin_calls(app: FastAPI, admin: Admin) -> None:
     app.title, app.version = "Tapeline admin API", "1"
     app.add_middleware(Guard, admin)
-    for calls in (markets, accounts, orders, futures, desk, keys, signers, alerts, custody, actions):
+    for calls in (
+        markets,
+        accounts,
+        orders,
+        futures,
+        desk,
+        keys,
+        signers,
+        alerts,
+        custody,
+        actions,
+    ):
         app.include_router(calls.router)
 
     @app.get("/openapi.json", include_in_schema=False)

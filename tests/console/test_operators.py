@@ -200,7 +200,10 @@ def test_the_desk_is_switched_set_and_funded(page, exchange, as_operator):
 def test_a_viewer_has_no_controls(page, exchange, as_operator):
     account = exchange.account().account
     as_operator("viewer")
-    for path, last in [("listings/BTCUSDT", "Market protection"), (f"accounts/{account}", "No orders")]:
+    for path, last in [
+        ("listings/BTCUSDT", "Market protection"),
+        (f"accounts/{account}", "No orders"),
+    ]:
         page.goto(f"#/operate/{path}")
         expect(page.get_by_text(last)).to_be_visible()
         expect(page.locator("main :is(input, select, .button)")).to_have_count(0)

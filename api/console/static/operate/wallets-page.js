@@ -16,11 +16,13 @@ const DEBTS = [
 ];
 
 export default function WalletsPage() {
+  const status = useAdmin("/status");
+  const healthOf = ({ chain }) => status.data?.chains.find(({ name }) => name === chain) ?? {};
   return html`<${Page} title="Wallets" summary="What the exchange holds on each chain, as of the last confirmed block. A mark shows a wallet's target share.">
     <${Loaded} state=${useAdmin("/wallets")}>
       ${({ chains, debts }) =>
         chains.length
-          ? html`${chains.map((chain) => html`<${Chain} key=${chain.chain} chain=${chain} />`)}
+          ? html`${chains.map((chain) => html`<${Chain} key=${chain.chain} chain=${chain} health=${healthOf(chain)} />`)}
               <${Panel} title="Debts" flush><${Table} label="Debts" columns=${DEBTS} rows=${debts} empty="No account owes for a deposit that its chain took back" /><//>`
           : html`<${NoChains} />`}
     <//>
@@ -33,12 +35,13 @@ export function NoChains() {
   <//>`;
 }
 
-function Chain({ chain }) {
+function Chain({ chain, health: { problem, lag_blocks } }) {
   const network = html`<${Badge} tone=${chain.is_public ? "up" : "muted"}>${chain.is_public ? "Public network" : "Test network"}<//>`;
   return html`<${Panel} title=${chain.chain} actions=${network}>
+      ${problem && html`<div class="notice down sentence">${problem}</div>`}
       <dl class="stats spread">
         <${Stat} label="Scanned to block">${amount(chain.scan_height)}<//>
-        <${Stat} label="Blocks behind" tone=${chain.blocks_behind > 0 && "warn"}>${amount(chain.blocks_behind)}<//>
+        <${Stat} label="Blocks behind" tone=${lag_blocks > 0 && "warn"}>${amount(problem ? null : lag_blocks)}<//>
         <${Stat} label="Deposit addresses">${amount(chain.deposit_addresses)}<//>
         <${Stat} label="Open payments">${chain.payments.length}<//>
       </dl>
