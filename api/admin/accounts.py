@@ -74,6 +74,7 @@ class ShownBalance(BaseModel):
 
 
 class AccountDetail(ShownAccount):
+    name: str | None  # That it signs in to the console with.
     level: int
     has_totp: bool
     open_orders: int
@@ -90,8 +91,14 @@ async def show_accounts(
     operator: AccountsViewer,
     after: Annotated[int, Query(ge=0)] = 0,
     limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 100,
+    name: str | None = None,
 ) -> AccountPage:
+    """With `name`, only the one that signs in with it."""
     accounts = operator.view.registry.accounts  # Numbered from 1, with no gaps.
+    if name is not None:
+        password = operator.view.registry.logins.passwords_by_name.get(name.lower())
+        named = [_shown(accounts[password.account])] if password else []
+        return AccountPage(accounts=named, next_after=None)
     last = min(after + limit, len(accounts))
     return AccountPage(
         accounts=[_shown(accounts[number]) for number in range(after + 1, last + 1)],
@@ -192,8 +199,10 @@ def _shown(account: Account) -> ShownAccount:
 
 def _detail(operator: Operator, account: int) -> AccountDetail:
     service, found = operator.admin.service, find_account(operator, account)
+    password = service.view.registry.logins.passwords.get(account)
     return AccountDetail(
         **dict(_shown(found)),
+        name=password.name if password else None,
         level=found.level,
         has_totp=account in service.view.registry.custody.totps,
         open_orders=len(service.view.orders[account].oldest_first()),

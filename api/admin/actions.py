@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from api.admin.accounts import MAX_PAGE
 from api.admin.desk_settings import shown_changes
-from api.admin.guard import AnyOperator
+from api.admin.guard import CUSTOMERS_NAMES, AnyOperator
 from api.admin.terms import MarketTerms, plain
 from schemas.codes import Stage, names
 from schemas.markets import Catalog
@@ -58,7 +58,9 @@ async def show_actions(
     limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 100,
 ) -> list[ShownAction]:
     """The newest first, below the sequence `before`. The `markets` role sees its own subjects."""
-    page, source = Page(limit), "operator_actions WHERE operator != ''"
+    page = Page(limit, customers=f"^({CUSTOMERS_NAMES})?$")
+    source = "operator_actions WHERE action != 'start_login'"
+    source += " AND NOT match(operator, {customers:String})"
     if not caller.has_role("viewer", "auditor", "accounts"):
         source += f" AND action IN {_OF_MARKETS}"
     page.where("operator = {of_operator:String}", of_operator=operator)
@@ -67,7 +69,9 @@ async def show_actions(
     select = _WITH_MARKETS.format(page=page.select(_COLUMNS, source, "sequence"))
     view, history = caller.view, caller.admin.service.history
     return [
-        ShownAction(**row._asdict() | {"details": _details(row, view.registry.catalog)})
+        ShownAction.model_validate(
+            row._asdict() | {"details": _details(row, view.registry.catalog)}
+        )
         for row in await history.rows(_Row, select, page.parameters, view.number)
     ]
 

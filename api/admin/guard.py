@@ -2,6 +2,7 @@
 
 import asyncio
 import hmac
+import re
 from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import dataclass, field
 from typing import Annotated
@@ -24,6 +25,7 @@ from engine.admission.registry import Registry
 from schemas.notes import CancelAll, IssueOperatorKey, Operation, Role
 
 MAX_NAME_LENGTH = 64
+CUSTOMERS_NAMES = "account [0-9]+|[(]sign-up[)]"  # What the console logs their commands under.
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,12 @@ def checked_name(name: str) -> str:
     return name
 
 
+def operators_name(name: str) -> str:
+    if re.fullmatch(CUSTOMERS_NAMES, name):
+        raise ValueError("the log keeps that name for customers")
+    return checked_name(name)
+
+
 class Guard:
     """Stands before the router, so that nothing of a stranger's is parsed, on any path."""
 
@@ -131,7 +139,7 @@ async def authenticate(admin: Admin, scope: Scope, *, even_if_unready: bool = Fa
         login = admin.service.view.registry.logins.by_id.get(key.key_id)
         return Operator(admin, key.holder, key.roles, (login and login.operator_key) or key.key_id)
     try:
-        name = checked_name(unquote(headers.get(OPERATOR_HEADER, "owner")))
+        name = operators_name(unquote(headers.get(OPERATOR_HEADER, "owner")))
     except ValueError as error:
         raise HTTPException(400, f"{OPERATOR_HEADER}: {error}") from None
     return Operator(admin, name, ("owner",))

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, Field
 from starlette.exceptions import HTTPException
 
 from api.admin.accounts import find_account
-from api.admin.guard import AccountsOperator, Owner, checked_name
+from api.admin.guard import AccountsOperator, Owner, operators_name
 from api.admin.terms import Terms
 from api.keys import api_key_of, key_id_of, new_key_id, new_operator_key, operator_token, secret_of
 from schemas.notes import IssueKey, IssueOperatorKey, Permission, RevokeKey, Role
@@ -44,7 +44,7 @@ class IssuedKey(BaseModel):
 
 
 class NewOperator(Terms):
-    name: Annotated[str, AfterValidator(checked_name)]
+    name: Annotated[str, AfterValidator(operators_name)]
     roles: Annotated[frozenset[Role], Field(min_length=1)]
 
 

@@ -215,6 +215,7 @@ def test_a_bad_call_names_its_cause_and_changes_nothing(exchange, tokens):
         (btc, {"maker_fee": "-0.002"}, 400, "rebate"),
         (btc, {"max_notional": "4"}, 400, "below the minimum"),
         ("POST /operators", {"name": "a\x1b[2J", "roles": ["viewer"]}, 400, "printable"),
+        ("POST /operators", {"name": "account 7", "roles": ["viewer"]}, 400, "for customers"),
         ("POST /operators", {"name": "a", "roles": ["root"]}, 400, "'viewer'"),
     ]:
         answer = call(exchange, tokens["owner"], request, body)

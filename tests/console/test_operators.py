@@ -5,6 +5,7 @@ from contextlib import closing
 import pytest
 from playwright.sync_api import expect
 
+from tests.api.clients import Raw
 from tests.running import Running, eventually
 from tests.wallet_api.paper_chain import WEI, PaperChain, new_address
 
@@ -103,23 +104,36 @@ def test_a_market_is_listed_halted_reopened_and_repriced(page, exchange, as_oper
 def test_an_account_is_looked_up_and_frozen(page, exchange, as_operator, screenshot):
     owner = exchange.account(USDT=1000)
     exchange.list_perpetual("HELD")
-    exchange.ccxt(owner).transfer("USDT", 50, "spot", "future")
+    move = {"type": "MAIN_UMFUTURE", "asset": "USDT", "amount": 50}
+    Raw(exchange, owner, "/sapi/v1/").ok("POST", "asset/transfer", **move)
     exchange.ccxt(owner).create_order("BTC/USDT", "limit", "buy", 0.01, 20_000)
     as_operator("accounts", name=MARKUP)
     page.goto("#/operate/accounts")
-    page.get_by_label("Account number").fill(str(owner.account))
+    page.get_by_label("Number or name").fill(str(owner.account))
     press(page, "Look up")
     orders = page.get_by_role("region", name="Orders")
-    expect(orders).to_contain_text("BTCUSDTBuyLimit20,000–0.010New")
+    expect(orders).to_contain_text("BTCUSDTBuyLimit20,000\N{EN DASH}0.010New")
     expect(page.get_by_role("table", name="Spot balances")).to_contain_text("USDT750200")
     expect(page.get_by_role("table", name="Futures wallet")).to_contain_text("USDT5050")
     press(page, "Freeze")
     agree(page, "Freeze", "open orders, now 1, are cancelled")
     expect(figure(page, "State")).to_have_text("Frozen")
     orders.get_by_role("tab", name="History").click()
-    expect(orders).to_contain_text("20,000–0.010Canceled")
+    expect(orders).to_contain_text("20,000\N{EN DASH}0.010Canceled")
     screenshot("operate-account")
     expect_in_log(page, MARKUP, "market: all", "frozen: yes")
+
+
+def test_a_customer_is_found_by_name_and_is_not_in_the_log(page, as_operator):
+    assert page.request.post("sign-up", data={"name": "carol", "password": "a long password"}).ok
+    as_operator("viewer")
+    page.goto("#/operate/accounts")
+    page.get_by_label("Number or name").fill("Carol")
+    press(page, "Look up")
+    expect(figure(page, "Signs in as")).to_have_text("carol")
+    page.goto("#/operate/log")
+    expect(page.get_by_role("table")).to_contain_text("Issue operator key")
+    expect(page.get_by_role("table")).not_to_contain_text("carol")
 
 
 def test_withdrawals_are_reviewed_blocked_and_paused(page, exchange, as_operator, screenshot):
@@ -216,7 +230,7 @@ def test_the_markets_role_sees_nothing_of_accounts(page, exchange, as_operator):
     page.goto("#/operate/log")
     expect(page.get_by_role("table")).to_contain_text("List market")
     expect(page.get_by_role("table")).not_to_contain_text("account")
-    expect(page.get_by_role("navigation").get_by_role("link")).to_have_text(["Markets", *FOR_ALL])
+    expect(page.locator("nav a[href^='#/operate']")).to_have_text(FOR_ALL)
     for title in ABOUT_ACCOUNTS:
         page.goto(f"#/operate/{title.lower()}")
         expect(page).to_have_title(f"{title} · Tapeline")

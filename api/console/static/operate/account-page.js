@@ -28,6 +28,7 @@ export default function AccountPage({ account }) {
         <${Panel}>
           <dl class="stats spread">
             <${Stat} label="State" tone=${shown.frozen ? "down" : "up"}>${shown.frozen ? "Frozen" : "Active"}<//>
+            <${Stat} label="Signs in as">${shown.name ?? "–"}<//>
             <${Stat} label="Open orders">${amount(shown.open_orders)}<//>
             <${Stat} label="Second factor">${shown.has_totp ? "On" : "Off"}<//>
           </dl>

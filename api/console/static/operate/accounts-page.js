@@ -1,7 +1,8 @@
+import { admin, queryOf } from "../lib/api.js";
 import { words } from "../lib/format.js";
 import { html, useState } from "../lib/preact.js";
 import { navigate } from "../lib/router.js";
-import { Badge, Field, Loaded, Page, Panel, Table } from "../ui/index.js";
+import { Badge, Field, Loaded, Page, Panel, Table, toast } from "../ui/index.js";
 import { AccountLink, PAGE_ROWS, useAdmin, usePages } from "./common.js";
 
 const COLUMNS = [
@@ -25,13 +26,21 @@ export default function AccountsPage() {
 }
 
 function LookUp() {
-  const [number, setNumber] = useState("");
+  const [text, setText] = useState("");
   function open(event) {
     event.preventDefault();
-    navigate(`/operate/accounts/${number}`);
+    numberOf(text).then((number) => navigate(`/operate/accounts/${number}`), (error) => toast(error.message, "down"));
   }
   return html`<form class="row" role="search" onSubmit=${open}>
-    <${Field} label="Account number" inputmode="numeric" pattern="[0-9]+" required value=${number} onChange=${setNumber} />
+    <${Field} label="Number or name" required value=${text} onChange=${setText} />
     <button class="button">Look up</button>
   </form>`;
+}
+
+/** Digits are always a number, or a customer could take another's as their name. */
+async function numberOf(text) {
+  if (/^\d+$/.test(text)) return text;
+  const { accounts } = await admin("GET", `/accounts?${queryOf({ name: text })}`);
+  if (!accounts.length) throw new Error(`No account signs in as ${text}.`);
+  return accounts[0].account;
 }
