@@ -98,6 +98,19 @@ class ScanChain(Note, frozen=True):
     height: int
     block_hash: str
     transactions: tuple[ChainTransaction, ...] = ()
+    parts: tuple[str, ...] = ()  # The names of `ScanPart`s, whose transactions come first.
+
+
+class ScanPart(Note, frozen=True):
+    """Some of a scan that is too large for one request. It is logged without its transactions.
+
+    Admission only holds them for the scan that names them, so a block is booked whole or not at
+    all. A transaction may go on in the next part, under the same hash.
+    """
+
+    chain: str
+    name: str  # A hash of what it holds, so that two workers' parts never mix.
+    transactions: tuple[ChainTransaction, ...] = ()
 
 
 class RewindChain(Note, frozen=True):
@@ -240,6 +253,7 @@ CustodyNote = (
     | BlockAddress
     | SetTotp
     | ScanChain
+    | ScanPart
     | RewindChain
     | SeePending
     | Withdraw

@@ -35,7 +35,7 @@ class NodeLimits(Struct, frozen=True):
     # The rest are for EVM chains.
     max_gas: int = 250_000
     data_fee_atoms: int = 0  # Kept back from each payment, for a rollup that charges beyond gas.
-    use_traces: bool = True  # Without them, the chain's own coin is unseen if a contract sends it.
+    use_traces: bool = True  # Without them, the chain's coin is found late if a contract sends it.
 
 
 class Network(Struct, frozen=True):

@@ -73,7 +73,7 @@ class Keeper:
         self.books = books = Books(link, chain)
         policies = policies_of(settings, link.read(lambda r: dict(r.catalog.assets_by_name)))
         derive = partial(deposit_address, scheme, chain.deposit_key)
-        self.scanner = Scanner(books, node, derive, policies)
+        self.scanner = Scanner(books, node, derive)
         self._signer = signer
         self._sender = Sender(books, node, scheme, signer, settings.stuck_blocks)
         self._retry_us = _RETRY_POLLS * settings.poll_ms * 1000

@@ -1,7 +1,9 @@
 """Keeps the log in step with a chain's confirmed blocks, and shows what is not yet confirmed."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
+from functools import cache
+from hashlib import sha256
 from itertools import groupby, islice
 
 from msgspec import msgpack
@@ -9,29 +11,28 @@ from msgspec.structs import replace
 
 from connectors.chains.chain import Node, NodeUnavailable
 from connectors.wallet.books import Books, Halt
-from connectors.wallet.shares import Policy
+from connectors.wallet.unseen import Unseen
 from engine.custody.booking import spends_ours
+from engine.custody.parts import PART_CHANGES, cut
 from schemas.codes import Reason, names
-from schemas.custody_notes import ChainTransaction, RewindChain, ScanChain, SeePending
+from schemas.custody_notes import ChainTransaction, RewindChain, ScanChain, ScanPart, SeePending
 
 MAX_BLOCKS = 50  # Of one scan.
 DOUBTFUL_POLLS = 5  # For which a node must stay on another branch before it is believed.
-MAX_SCAN_BYTES = 250_000  # Just under what the link takes.
-_MAX_PENDING_CHANGES = 500
 _ADDRESSES_A_POLL = 200
+# Another worker was first, or a sequencer that restarted has lost the parts.
+_OVERTAKEN = Reason.ALREADY_EXISTS, Reason.NOT_ALLOWED
 
 
 class Scanner:
-    def __init__(
-        self, books: Books, node: Node, derive: Callable[[int], str], policies: Mapping[int, Policy]
-    ) -> None:
+    def __init__(self, books: Books, node: Node, derive: Callable[[int], str]) -> None:
         """`derive` gives an account's deposit address."""
         self.head_height = 0
         self._books = books
         self._vault = books.vault
         self._node = node
-        self._derive = derive
-        self._policies = policies
+        self._derive = cache(derive)
+        self._unseen = Unseen(books, node)
         self._doubts = 0
         self._checked_count = 0
         self._tip = 0, ""  # The last block that was searched for pending deposits.
@@ -104,7 +105,10 @@ class Scanner:
         # A scan ends at each block that has something of ours, so that a rewind takes back
         # nothing from below the fork.
         found = {h: list(each) for h, each in groupby(blocks.transactions, lambda t: t.height)}
-        hashes = {height: self._hash_of(height) for height in found} | {end: end_hash}
+        if end == self._confirmed_height:  # A node forgets older balances.
+            found.setdefault(end, []).extend(self._unseen.at(end, blocks))
+        hashes = {height: self._hash_of(height) for height in found if height < end}
+        hashes[end] = end_hash
         self._check_pin(end, end_hash)
         for height, block_hash in hashes.items():
             if not self._log(first, height, block_hash, found.get(height, [])):
@@ -112,13 +116,13 @@ class Scanner:
             first = height + 1
 
     def _log(self, first: int, height: int, block_hash: str, found: list[ChainTransaction]) -> bool:
-        transactions = tuple(map(self._without_forgeries, found))
-        if len(msgpack.encode(transactions)) > MAX_SCAN_BYTES:
-            transactions = tuple(self._without_dust(transactions))
-            problem = f"block {height} has too many deposits, so those under min_sweep are ignored"
-            self._books.alert(f"flood:{block_hash}", problem)
-        scan = ScanChain(self._books.name, first, height, block_hash, transactions)
-        if (reason := self._books.record(scan)) not in (Reason.NONE, Reason.ALREADY_EXISTS):
+        chain, part_names = self._books.name, []
+        *parts, last = cut([self._without_forgeries(each) for each in found])
+        for part in parts:
+            part_names.append(sha256(msgpack.encode((len(part_names), part))).hexdigest())
+            self._books.record(ScanPart(chain, part_names[-1], part))
+        scan = ScanChain(chain, first, height, block_hash, last, tuple(part_names))
+        if (reason := self._books.record(scan)) and reason not in _OVERTAKEN:
             problem = f"the scan of block {height} was refused: {names(Reason)[reason]}"
             self._books.alert(f"refused:{block_hash}", problem)
             raise Halt(problem)
@@ -166,18 +170,6 @@ class Scanner:
             if changes and not spends_ours(transaction):
                 yield replace(transaction, changes=changes)
 
-    def _without_dust(self, found: Iterable[ChainTransaction]) -> Iterable[ChainTransaction]:
-        """Or anyone could stop the scan for the price of a few thousand tiny outputs."""
-        least_atoms = {asset: policy.least_atoms for asset, policy in self._policies.items()}
-        for transaction in found:
-            changes = [
-                c for c in transaction.changes if int(c.atoms) >= least_atoms.get(c.asset, 0)
-            ]
-            if spends_ours(transaction):
-                yield transaction
-            elif changes:
-                yield replace(transaction, changes=tuple(changes))
-
     def _without_forgeries(self, transaction: ChainTransaction) -> ChainTransaction:
         changes = tuple(each for each in transaction.changes if self._is_ours(each.address))
         return replace(transaction, changes=changes)
@@ -200,7 +192,7 @@ class Scanner:
 
 
 def _within_limit(transactions: list[ChainTransaction]) -> Iterable[ChainTransaction]:
-    room = _MAX_PENDING_CHANGES
+    room = PART_CHANGES
     for transaction in transactions:
         if len(transaction.changes) <= room:
             room -= len(transaction.changes)

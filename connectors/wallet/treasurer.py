@@ -113,7 +113,10 @@ class Treasurer:
                     raise CannotPay("it would cost more than it brings")
             self._sender.pay(unsigned, purpose)
         except NeedsGas as need:
-            if need.address == chain.hot:
+            if self._vault.totals_atoms.get((Wallet.HOT, chain.tokens[0].asset), 0) < need.atoms:
+                coin = self._books.assets[chain.tokens[0].asset].name
+                self._books.alert("gas", f"tokens wait for gas: send some {coin} to {chain.hot}")
+            elif need.address == chain.hot:
                 self._note(purpose, "the hot wallet is short of gas")
             elif "gas" not in self._under_way:
                 gas = Output(need.address, chain.tokens[0].asset, need.atoms * _GAS_MARGIN)

@@ -26,6 +26,7 @@ from schemas.custody_notes import (
     ReviewWithdrawal,
     RewindChain,
     ScanChain,
+    ScanPart,
     SeePending,
     SetTotp,
 )
@@ -51,7 +52,14 @@ class CustodyOperations:
             if not (objection := self._objection_to_setting(note)):
                 self._outbox.enact(request, note)
         elif isinstance(
-            note, AssignAddress | ScanChain | RewindChain | SeePending | Payment | ReportBroadcast
+            note,
+            AssignAddress
+            | ScanChain
+            | ScanPart
+            | RewindChain
+            | SeePending
+            | Payment
+            | ReportBroadcast,
         ):
             vault = self._registry.custody.vaults.get(note.chain)
             objection = Reason.UNKNOWN_CHAIN if vault is None else self._take(request, note, vault)
@@ -64,6 +72,8 @@ class CustodyOperations:
     def _take(self, request: Request, note: Note, vault: Vault) -> int:
         if isinstance(note, ScanChain):
             return self._scanning.scan(request, note)
+        if isinstance(note, ScanPart):
+            return self._scanning.hold(request, note)
         if isinstance(note, RewindChain):
             return self._scanning.rewind(request, note)
         if isinstance(note, Payment):

@@ -11,10 +11,18 @@ from engine.admission.registry import Registry
 from engine.admission.request import Request, operate
 from engine.admission.withdrawing import Withdrawing
 from engine.custody.booking import booking_of, objection_to_scan, paid_by, spends_ours
+from engine.custody.parts import MAX_PARTS, join
 from engine.custody.state import FREEZER
 from engine.custody.vault import Vault
 from schemas.codes import Reason, Stage
-from schemas.custody_notes import Booking, CollectDebt, RewindChain, ScanChain
+from schemas.custody_notes import (
+    Booking,
+    ChainTransaction,
+    CollectDebt,
+    RewindChain,
+    ScanChain,
+    ScanPart,
+)
 from schemas.notes import Alert, ConfigureAccount, Note
 
 
@@ -34,11 +42,29 @@ class Scanning:
         self._funds: Final = funds
         self._operations: Final = operations
         self._withdrawing: Final = withdrawing
+        # By chain and name. They are not saved: after a restart, the worker sends them again.
+        self._parts: Final[dict[str, dict[str, tuple[ChainTransaction, ...]]]] = {}
+
+    def hold(self, request: Request, part: ScanPart) -> int:
+        held = self._parts.setdefault(part.chain, {})
+        held.pop(part.name, None)
+        held[part.name] = part.transactions
+        if len(held) > MAX_PARTS:
+            del held[next(iter(held))]
+        self._outbox.enact(request, replace(part, transactions=()))
+        return Reason.NONE
 
     def scan(self, request: Request, scan: ScanChain) -> int:
         vault, catalog = self._custody.vaults[scan.chain], self._registry.catalog
+        if scan.parts:
+            held = self._parts.get(scan.chain, {})
+            if len(held.keys() & set(scan.parts)) < len(scan.parts):
+                return Reason.NOT_ALLOWED
+            parts = [*[held[name] for name in scan.parts], scan.transactions]
+            scan = replace(scan, transactions=join(parts), parts=())
         if objection := objection_to_scan(scan, vault, self._custody, catalog):
             return objection
+        self._parts.pop(scan.chain, None)
         for transaction in scan.transactions:
             booking = booking_of(transaction, vault, self._custody, catalog)
             self._log(booking)

@@ -115,12 +115,13 @@ def booking_of(
         wallets.append((wallet, asset, after_units - _units(vault, catalog, asset, before_atoms)))
     own = vault.payments.get(transaction.hash)
     payments = vault.rivals(transaction.claims + (() if own is None else own.claims))
+    # Gas for a sweep is no deposit, but a withdrawal is if a contract passes it on to a customer.
+    is_deposit = not spends_ours(transaction) or (own is not None and len(own.withdrawals) > 0)
     return Booking(
         vault.chain.name,
         transaction,
         tuple(wallets),
-        # What comes from our own wallets, such as gas for a sweep, is no deposit.
-        () if spends_ours(transaction) else _credits(transaction, vault, custody, catalog),
+        _credits(transaction, vault, custody, catalog) if is_deposit else (),
         vault.chain.tokens[0].asset,
         _fee_units(transaction, vault, catalog),
         tuple(payments),
@@ -146,7 +147,7 @@ def _credits(
     credits: list[Credit] = []
     owed_units: dict[tuple[int, int], int] = {}
     for change in transaction.changes:
-        if vault.wallet_of(change.address) == Wallet.DEPOSITS:
+        if vault.wallet_of(change.address) == Wallet.DEPOSITS and int(change.atoms) >= 0:
             key = vault.accounts[change.address], change.asset
             units = _units(vault, catalog, change.asset, int(change.atoms))
             debt_units = owed_units.get(key, custody.debts_units.get(key, 0))

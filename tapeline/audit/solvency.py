@@ -10,7 +10,7 @@ from engine.custody.state import Custody
 from engine.custody.vault import Vault
 from engine.ledger.ledger import Ledger
 from schemas.amounts import format_units
-from schemas.codes import Stage, Wallet, names
+from schemas.codes import House, Stage, Wallet, names
 from schemas.custody_notes import SavedCustody
 from tapeline.audit.check import CannotCheckError, Check, Scope, Stretch
 from tapeline.audit.report import Difference, Figures
@@ -59,10 +59,24 @@ class Solvency(Check):
                     detail = "its coins come to {}, and the ledger has {}".format(*sums)
                     yield Difference(self._after_sequence, place, detail)
             if line.surplus < 0:
-                detail = f"a shortfall: {self._amount(-line.surplus, asset)} less than is owed"
-                place = f"assets in {catalog.assets[asset].name}"
-                yield Difference(self._after_sequence, place, detail)
+                yield from self._fall_short(-line.surplus, asset)
         yield from self._compare_nodes(self.figures)
+
+    def _fall_short(self, units: int, asset: int) -> Iterator[Difference]:
+        """Anyone can cost the house fees by depositing, so those must not stop anything."""
+        name = self._ledger.catalog.assets[asset].name
+        detail = f"a shortfall: {self._amount(units, asset)} less than is owed"
+        fees = self._ledger.balances.find(House.NETWORK_FEES, asset)
+        fees_units = 0 if fees is None else -fees.available_units
+        chains = [
+            v.chain for v in self._custody.vaults.values() if v.chain.tokens[0].asset == asset
+        ]
+        rounded_units = len(_WALLETS) * len(chains)  # Each wallet's sum is rounded down.
+        if fees_units and units <= fees_units + rounded_units:
+            remedy = f"Network fees took it: send the house's own coins to {chains[0].hot}"
+            self.notices.append(Difference(0, f"network fees in {name}", f"{detail}. {remedy}"))
+        else:
+            yield Difference(self._after_sequence, f"assets in {name}", detail)
 
     def _compare_nodes(self, figures: Figures) -> Iterator[Difference]:
         """Anyone can make a surplus by a gift that no scan sees, so it must not stop anything."""

@@ -72,16 +72,22 @@ def test_what_is_owed_counts_open_positions_and_assets_the_desks_gains_at_its_ve
     assert line.surplus == 200_000 * 10**6 + profit  # Its reserve, and all that it has made.
 
 
-def test_fees_that_the_house_never_funded_are_a_shortfall(tmp_path):
+def test_fees_that_the_house_never_funded_are_a_shortfall_that_stops_nothing(tmp_path):
     it = CustodyTrading(DataFolder(tmp_path))
     it.act(AssignAddress("ETH", 1, "a1"))
     it.mine("in", change("a1", WEI))
     assert audit_logs(it.folder)["solvency"].differences == []
     it.sign("sweep", purpose="sweep")
     it.confirm("sweep", change("a1", -WEI), change("hot", WEI))
+    result = audit_logs(it.folder)["solvency"]
+    [notice] = result.notices
+    assert result.differences == []
+    assert notice.detail.startswith("a shortfall: 0.00002101 ETH less than is owed. Network fees")
+    assert notice.detail.endswith("to hot")
+    it.mine("theft", change("hot", -WEI // 10**7))
     [found] = audit_logs(it.folder)["solvency"].differences
     assert found.place == "assets in ETH"
-    assert found.detail == "a shortfall: 0.00002101 ETH less than is owed"
+    assert found.detail == "a shortfall: 0.00002111 ETH less than is owed"
 
 
 @pytest.mark.parametrize("wallet", ["deposits", "hot", "warm", "cold"])

@@ -18,6 +18,7 @@ from connectors.signer.settings import ChainLimits
 from connectors.signer.tally import Tally
 from connectors.wallet.keeper import Keeper, configure
 from engine.admission.request import operate, withdraw
+from flows.link.wire import write_request
 from schemas.codes import Stage
 from schemas.custody_notes import AssignAddress, Withdraw, Withdrawal
 from schemas.note_codec import read_notes
@@ -71,7 +72,9 @@ class Stand:
 
     def send(self, note):
         self.sent.append(note)
-        self.pipeline.execute(request := operate(note))
+        request = operate(note)
+        assert write_request(request), "the link would refuse it"
+        self.pipeline.execute(request)
         return request.reason
 
     def act(self, *notes):

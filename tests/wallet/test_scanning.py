@@ -2,6 +2,7 @@ from contextlib import suppress
 from decimal import Decimal
 
 import pytest
+from msgspec import msgpack
 from msgspec.structs import replace
 
 from connectors.chains.chain import NodeUnavailable
@@ -10,8 +11,15 @@ from connectors.signer.addresses import deposit_address
 from connectors.wallet.books import Halt
 from connectors.wallet.scanner import DOUBTFUL_POLLS, MAX_BLOCKS
 from schemas.codes import Wallet
-from schemas.custody_notes import AssignAddress, RewindChain, ScanChain
-from schemas.notes import SwitchWithdrawals
+from schemas.custody_notes import (
+    AssignAddress,
+    Booking,
+    ReviewWithdrawal,
+    RewindChain,
+    ScanChain,
+    ScanPart,
+)
+from schemas.notes import Deposit, SwitchWithdrawals
 from tests.chains.proxy import Proxy
 from tests.wallet.stand import ALICE, BOB, CAROL, CONFIRMATIONS, USDT, Stand, funded, opened
 
@@ -173,11 +181,108 @@ def test_a_logged_address_that_is_not_derived_is_reported_and_never_credited(anv
     assert stand.balance(BOB) == (0, 0)
 
 
-def test_a_flood_of_dust_does_not_stop_the_scan(litecoind, monkeypatch):
-    monkeypatch.setattr("connectors.wallet.scanner.MAX_SCAN_BYTES", 400)
+def test_a_block_too_large_for_one_request_is_credited_whole_and_reversed_whole(anvil):
+    stand, count = opened(anvil, token=anvil.deploy_token()), 2200
+    stand.act(SwitchWithdrawals(True))  # So nothing is swept.
+    stand.deposit(BOB, 1)
+    everyone = [stand.address(ALICE)] * count
+    stand.token.call("mint(address[],uint256[])", everyone, [1] * count, gas=20_000_000)
+    stand.deposit(CAROL, 2)
+    anvil.mine()
+    stand.poll()
+    assert len(stand.vault.pending.transactions) == 2
+    stand.settle()
+    assert len(msgpack.encode([each.transaction for each in stand.logged(Booking)])) > 1 << 18
+    assert stand.balance(ALICE, USDT) == (Decimal(count).scaleb(-6), 0)
+    assert [stand.balance(each)[0] for each in (BOB, CAROL)] == [1, 2]
+    anvil.reorganise(CONFIRMATIONS + 1)
+    outlast_doubt(stand)
+    assert (stand.balance(ALICE, USDT), stand.balance(CAROL)) == ((0, 0), (0, 0))
+
+
+def test_parts_that_the_sequencer_lost_are_sent_again(litecoind, monkeypatch):
+    monkeypatch.setattr("connectors.wallet.scanner.cut", lambda found: [*zip(found), ()])
     stand = opened(litecoind)
-    amounts = {ALICE: "0.001", BOB: "0.001", CAROL: 1}
-    litecoind.pay_many({stand.address(each): stand.atoms(amounts[each]) for each in amounts})
+    send, lost = stand.send, []
+
+    def forgetful(note):
+        if isinstance(note, ScanPart) and not lost:
+            return lost.append(note) or 0
+        return send(note)
+
+    stand.send = forgetful
+    litecoind.pay_many({stand.address(each): stand.atoms(each) for each in (ALICE, BOB, CAROL)})
+    stand.settle()
+    assert lost
+    assert [stand.balance(each)[0] for each in (ALICE, BOB, CAROL)] == [1, 2, 3]
+
+
+@pytest.mark.parametrize("code", [-32601, -32600])
+def test_what_a_contract_sends_is_credited_once_though_the_node_refuses_traces(anvil, code):
+    wallet = anvil.deploy_token()
+    with Proxy(anvil) as proxy:
+        stand = opened(anvil, url=proxy.url)
+        proxy.errors["debug_traceBlockByHash"] = {"code": code, "message": "not on this plan"}
+        wallet.forward({stand.address(ALICE): stand.atoms(2)})
+        stand.deposit(ALICE, 1)
+        anvil.mine()
+        for _ in range(2):
+            with suppress(NodeUnavailable):
+                stand.poll()
+        assert stand.balance(ALICE) == (0, 0)
+        stand.settle()
+        stand.restart()
+        stand.settle()
+    assert stand.balance(ALICE) == (3, 0)
+
+
+def test_a_token_that_is_listed_later_has_its_balances_booked(anvil):
+    stand, token = opened(anvil), anvil.deploy_token()
+    token.pay_many({stand.address(ALICE): 5 * 10**6, stand.cold: 7 * 10**6})
+    stand.settle()
+    listed = replace(stand.settings.tokens["COIN"], contract=token.address, decimals=6)
+    stand.settings.tokens[USDT], stand.token = listed, token
+    stand.restart()
+    stand.settle()
+    assert stand.balance(ALICE, USDT) == (5, 0)
+    assert f"tokens wait for gas: send some COIN to {stand.hot}" in stand.alerts()
+
+
+def test_a_withdrawal_that_a_contract_passes_to_a_customer_is_a_deposit(anvil):
+    stand, forwarder = funded(anvil), anvil.new_address()
+    # CALL(gas, Bob's address, the value, with no data)
+    anvil.rpc("anvil_setCode", forwarder, f"0x5f5f5f5f3473{stand.address(BOB)[2:]}5af100")
+    stand.withdraw(ALICE, 1, address=forwarder)
+    stand.settle()
+    assert (stand.balance(ALICE), stand.balance(BOB)) == ((9, 0), (Decimal("0.99"), 0))
+
+
+def test_a_withdrawal_whose_coins_are_gone_for_good_goes_to_the_operators(litecoind, monkeypatch):
+    monkeypatch.setattr("connectors.wallet.unseen.LOST_BLOCKS", 4)
+    stand = opened(litecoind)
+    stand.act(Deposit(ALICE, stand.chain.tokens[0].asset, 10**8))
     stand.confirm()
-    assert [stand.balance(each)[0] for each in amounts] == [0, 0, 1]
-    assert "too many deposits" in stand.alerts()
+    lost = stand.pay(stand.hot, 5)
+    stand.confirm()
+    address = stand.withdraw(ALICE, 1)
+    stand.poll()
+    reorganise(litecoind, CONFIRMATIONS, lost)
+    outlast_doubt(stand)
+    stand.confirm()
+    assert stand.vault.payments
+    stand.settle()
+    assert "for good" in stand.alerts()
+    stand.act(ReviewWithdrawal(stand.steps(address)[0].id, False, operator="ada"))
+    assert (stand.balance(ALICE), stand.on_chain(address)) == ((1, 0), 0)
+
+
+def test_a_node_on_another_network_is_never_followed(anvil):
+    with Proxy(anvil) as proxy:
+        stand = opened(anvil, url=proxy.url)
+        proxy.edits["eth_chainId"] = lambda _: "0x539"
+        with pytest.raises(Halt, match="the node is on network 1337, but the log's is 31337"):
+            stand.restart()
+        proxy.edits["eth_getBlockByNumber"] = lambda block: block | {"hash": "0x" + "11" * 32}
+        with pytest.raises(Halt, match="now on another network"):
+            outlast_doubt(stand)
+    assert stand.logged(RewindChain) == []

@@ -1,7 +1,7 @@
 """Reads blocks for what touches a vault. The node is never told our addresses.
 
 The chain's own coin leaves no log, so what a contract sends is seen only in traces. Without them
-it is not credited: it stays at its address, where `holdings` shows it beyond the vault's coins.
+it is found later, when `holdings` shows more at its address than the vault has.
 """
 
 import logging
@@ -25,6 +25,8 @@ _WORD: Final = re.compile(r"0x[0-9a-f]{64}")
 _ADDRESS_WORD: Final = re.compile(r"0x0{24}[0-9a-f]{40}")
 _PAYING_CALLS: Final = ("CALL", "CREATE", "CREATE2", "SELFDESTRUCT")
 _NO_SUCH_METHOD: Final = -32601
+_TRACE_TRIES: Final = 3
+_UNTRACED_BLOCKS: Final = 100  # Before a node that gave no traces is asked again.
 _log = logging.getLogger(__name__)
 
 
@@ -40,6 +42,7 @@ class Scanner:
     def __init__(self, rpc: Rpc, use_traces: bool) -> None:
         self._rpc = rpc
         self._use_traces = use_traces
+        self._failure_count = self._failed_height = self._traced_from_height = 0
 
     def scan(self, vault: Vault, first_height: int, last_height: int) -> Blocks:
         """All else is asked for by a block's hash, so linked blocks are one branch throughout."""
@@ -57,7 +60,7 @@ class Scanner:
 
     def _read(self, vault: Vault, block: Block, height: int) -> Iterator[ChainTransaction]:
         native = vault.chain.tokens[0].asset
-        token_moves, traces = self._token_moves(vault, block), self._traces(block)
+        token_moves, traces = self._token_moves(vault, block), self._traces(block, height)
         for transaction, trace in zip(block.transactions, traces, strict=True):
             sender = to_checksum_address(transaction.sender)
             moves = [*_native_moves(transaction, trace, native)]
@@ -99,20 +102,25 @@ class Scanner:
                 moves.setdefault(log.transaction_hash, []).append(move)
         return moves
 
-    def _traces(self, block: Block) -> list[Call | None]:
-        """One for each transaction. Only a node that lacks the method is excused."""
-        if self._use_traces:
+    def _traces(self, block: Block, height: int) -> list[Call | None]:
+        """One for each transaction. Anyone can make a block too costly to trace, so none waits."""
+        if self._use_traces and height >= self._traced_from_height:
             try:
                 tracer = {"tracer": "callTracer"}
                 traces = self._rpc.call(list[Trace], "debug_traceBlockByHash", block.hash, tracer)
                 if len(traces) != len(block.transactions):
                     raise NodeUnavailable("the node traced only part of a block")
+                if height >= self._failed_height:
+                    self._failure_count = 0
                 return [trace.result for trace in traces]
-            except Refused as refusal:
-                if refusal.code != _NO_SUCH_METHOD:
+            except NodeUnavailable as fault:
+                self._failure_count, self._failed_height = self._failure_count + 1, height
+                is_lacking = isinstance(fault, Refused) and fault.code == _NO_SUCH_METHOD
+                if not is_lacking and self._failure_count < _TRACE_TRIES:
                     raise
-                _log.warning("the node has no traces, so coins that contracts send are not seen")
-                self._use_traces = False
+                _log.warning("no traces, so coins that contracts send are found late: %s", fault)
+                self._use_traces = not is_lacking
+                self._traced_from_height = height + _UNTRACED_BLOCKS
         return [None] * len(block.transactions)
 
 
