@@ -116,7 +116,7 @@ class Scanner:
             first = height + 1
 
     def _log(self, first: int, height: int, block_hash: str, found: list[ChainTransaction]) -> bool:
-        chain, part_names = self._books.name, []
+        chain, part_names = self._books.name, list[str]()
         *parts, last = cut([self._without_forgeries(each) for each in found])
         for part in parts:
             part_names.append(sha256(msgpack.encode((len(part_names), part))).hexdigest())

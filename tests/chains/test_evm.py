@@ -138,6 +138,7 @@ def test_a_rollups_fees_are_added(world, proxy, fields, extra_atoms):
 def test_a_payment_beyond_a_limit_waits(world, token, limits, cause):
     ours = Custodian(world, token, **limits)
     token.pay(ours.hot, 500)
+    world.rpc("anvil_setNextBlockBaseFeePerGas", hex(10**9))  # Empty blocks wear it down.
     ours.fund(ours.one)
     with pytest.raises(CannotPay, match=cause):
         ours.draft(world.new_address(), 200, TOKEN)

@@ -3,19 +3,24 @@
 import subprocess
 from contextlib import ExitStack
 
+from connectors.signer.keyring import Keyring
+from connectors.signer.profile import Profile
 from tapeline.folder import DataFolder
+from tapeline.plan import read_config
 from tests.brokers import free_port
 from tests.deployment.local import Gateway
-from tests.running import ENVIRONMENT, TAPELINE, eventually, output_of
-from tests.wallet.test_served import atoms, customer, mine_until
+from tests.running import ENVIRONMENT, TAPELINE, eventually, output_of, tapeline
+from tests.wallet.test_served import COLD, atoms, customer, mine_until, refill_by_commands, verdicts
 
 CONFIG = """
 [signer]
 address = "127.0.0.1:{signer_port}"
 secret_file = "signer.secret"
+chains.ETH.network = "31337"
 [chains.ETH]
 kind = "evm"
 url = "{url}"
+cold = "{cold}"
 confirmations = 1
 new_address_wait_s = 0
 poll_ms = 50
@@ -23,10 +28,18 @@ tokens.ETH = {{fee = 0.01, minimum = 0.02, daily = [100], review = 100, hot_shar
 """
 
 
-def test_two_workers_credit_once_and_pay_once(anvil, noida_broker, tmp_path):
+def nonce(anvil, address):
+    return anvil.rpc("eth_getTransactionCount", address, "latest")
+
+
+def test_two_workers_credit_pay_and_refill_once(anvil, noida_broker, tmp_path):
     port, link_port = free_port(), free_port()
     config = tmp_path / "tapeline.toml"
-    config.write_text(CONFIG.format(signer_port=free_port(), url=anvil.url))
+    config.write_text(CONFIG.format(signer_port=1, url=anvil.url, cold=""))
+    cold = Keyring(COLD, Profile(read_config(config).chains["ETH"], anvil.network)).cold
+    config.write_text(CONFIG.format(signer_port=free_port(), url=anvil.url, cold=cold))
+    anvil.pay(cold, atoms(anvil, 6))
+    anvil.mine()
     environment = ENVIRONMENT | {
         "TAPELINE_BROKER": noida_broker.address,
         "TAPELINE_TOPIC_PREFIX": noida_broker.topic_prefix.removesuffix("."),
@@ -57,6 +70,11 @@ def test_two_workers_credit_once_and_pay_once(anvil, noida_broker, tmp_path):
         mine_until({"ETH": anvil}, lambda: not client.fetch_balance()["used"]["ETH"])
         assert client.fetch_balance()["total"]["ETH"] == 7
         assert [anvil.balance(each) for each in addresses] == [atoms(anvil, "0.99")] * 3
+        link, sent_count = f"127.0.0.1:{link_port}", nonce(anvil, cold)
+        refill_by_commands(tmp_path / "wallet", config, "ETH", "--sequencer", link)
+        mine_until({"ETH": anvil}, lambda: nonce(anvil, cold) != sent_count)
+        audited = tapeline("audit", "--data", tmp_path / "gateway", "--json")
+        assert verdicts(audited.stdout) == ("passed", ["agrees"])
         for name in ("wallet", "wallet-2"):
             processes[name].terminate()
             assert processes[name].wait(60) == 0

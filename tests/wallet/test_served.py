@@ -1,6 +1,7 @@
 """`tapeline serve` with its wallet worker and signer, through unmodified ccxt."""
 
 import json
+import time
 from decimal import Decimal
 
 import msgspec
@@ -19,6 +20,7 @@ from tests.chains.nodes import Anvil
 from tests.running import Running, eventually, output_of, tapeline
 
 COLD = Seed("cold")
+BLOCK_S = 0.15
 MARKET = """
 [[markets]]
 base = "LTC"
@@ -56,8 +58,6 @@ def daemons(anvil, litecoind):
 @pytest.fixture(scope="module")
 def exchange(tmp_path_factory, daemons):
     home = tmp_path_factory.mktemp("custody")
-    write_secret(home / "passphrase", passphrase := b"kept in a safe")
-    write_secret(home / "cold.keystore", seal(COLD, passphrase))
     config, tables = home / "tapeline.toml", []
     for name, daemon in daemons.items():
         write_secret(home / f"{name}.url", daemon.url.encode())
@@ -74,9 +74,16 @@ def customer(exchange):
 
 
 def mine_until(daemons, check):
+    """Each block is work for the worker, so they come no faster than it can use them."""
+    due_s = 0
+
     def after_a_block():
+        nonlocal due_s
+        if time.monotonic() < due_s:
+            return None
         for daemon in daemons.values():
             daemon.mine()
+        due_s = time.monotonic() + BLOCK_S
         return check()
 
     return eventually(after_a_block)
@@ -127,7 +134,7 @@ def test_deposit_trade_withdraw_and_refill_while_processes_die(exchange, daemons
     large = withdraw(6)
     mine_until(daemons, lambda: json.dumps(exchange.admin("GET", "/alerts")).count("from cold") > 1)
     assert not any(large().values())
-    refill_by_commands(exchange, "ETH")
+    refill_by_commands(exchange.folder.root, exchange.flags[1], "ETH")
     refill_and_replace(exchange, "LTC", daemons["LTC"])
 
     def statuses():
@@ -140,18 +147,24 @@ def test_deposit_trade_withdraw_and_refill_while_processes_die(exchange, daemons
         assert (small()[name], large()[name]) == (atoms(daemon, "0.99"), atoms(daemon, "5.99"))
         assert [each["status"] for each in history(clients[name].fetch_deposits, name)] == ["ok"]
         assert clients[name].fetch_balance()["total"] == dict.fromkeys(daemons, 1) | {name: 2}
-    report = json.loads(output_of("audit", "--data", exchange.folder.root, "--json"))
-    [solvency] = [check for check in report["checks"] if check["check"] == "solvency"]
-    assert [chain["node"] for chain in solvency["figures"]["chains"].values()] == ["agrees"] * 2
+    audited = output_of("audit", "--data", exchange.folder.root, "--json")
+    assert verdicts(audited) == ("passed", ["agrees"] * 2)
     assert daemons["LTC"].password not in exchange.output
 
 
-def refill_by_commands(exchange, name):
-    data, home = ("--data", exchange.folder.root), exchange.folder.root.parent
+def verdicts(audited):
+    [check] = [each for each in json.loads(audited)["checks"] if each["check"] == "solvency"]
+    return check["outcome"], [chain["node"] for chain in check["figures"]["chains"].values()]
+
+
+def refill_by_commands(folder, config, name, *flags):
+    data, home = ("--data", folder, *flags), folder.parent
+    write_secret(home / "passphrase", passphrase := b"kept in a safe")
+    write_secret(home / "cold.keystore", seal(COLD, passphrase))
     unsigned, signed = home / f"{name}.unsigned", home / f"{name}.signed"
     output_of("wallet", "refill", name, "5", name, "--out", unsigned, *data)
     keys = "--keystore", home / "cold.keystore", "--passphrase-file", home / "passphrase"
-    shown = output_of("wallet", "sign", unsigned, signed, *keys, *exchange.flags, input="y\n")
+    shown = output_of("wallet", "sign", unsigned, signed, *keys, "--config", config, input="y\n")
     assert "5.0000" in shown
     assert "Logged" in output_of("wallet", "submit", unsigned, signed, *data)
 
@@ -185,12 +198,19 @@ def test_status_and_metrics_show_each_chain(exchange, daemons):
 def test_a_sandbox_needs_only_a_node(tmp_path):
     with Anvil() as anvil, Running(tmp_path / "data", "--evm", anvil.url) as exchange:
         client, address = customer(exchange), anvil.new_address()
-        anvil.pay(client.fetch_deposit_address("ETH")["address"], 10**18)
-        anvil.mine(11)
-        eventually(lambda: [d for d in history(client.fetch_deposits) if "11/" in str(d["info"])])
-        assert not client.fetch_balance()["total"].get("ETH")
+        own, wallet = client.fetch_deposit_address("ETH")["address"], anvil.deploy_token()
+        count = 2500  # More than one request can carry, in a single transaction.
+        amounts = [10**18 // count] * count
+        forward = "forward(address[],uint256[])"
+        wallet.call(forward, [own] * count, amounts, value=10**18, gas=29_000_000)
         anvil.mine()
+        anvil.pay(own, 10**18)
+        anvil.mine(11)
         eventually(lambda: client.fetch_balance()["total"].get("ETH") == 1)
+        eventually(lambda: [d for d in history(client.fetch_deposits) if "11/" in str(d["info"])])
+        assert client.fetch_balance()["total"]["ETH"] == 1
+        anvil.mine()
+        eventually(lambda: client.fetch_balance()["total"]["ETH"] == 2)
         client.withdraw("ETH", 1, address)
         assert mine_until({"ETH": anvil}, lambda: anvil.balance(address)) == atoms(anvil, "0.9995")
         anvil.rpc("anvil_reset")
