@@ -16,6 +16,7 @@ from schemas.custody_notes import (
     ReviewWithdrawal,
     RewindChain,
     ScanChain,
+    ScanPart,
     SeePending,
     SetTotp,
     Token,
@@ -105,6 +106,7 @@ def eventful_custody(folder):
     it.mine("d3", change("a3", WEI))
     it.rewind(2)
     it.mine("d3", change("a3", WEI))
+    it.act(ScanPart("ETH", "part"))
     it.sign("move", purpose="refill", operator="ada")
     it.act(SeePending("ETH", (ChainTransaction("d4", 9, (change("a1", WEI // 2),)),), 9))
     return it

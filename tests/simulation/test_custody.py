@@ -36,6 +36,8 @@ class SendsBeforeLogging(Node):
 class SeesOneOutput(Node):
     def scan(self, vault, first_height, last_height):
         blocks = super().scan(vault, first_height, last_height)
+        if vault.chain.kind == "evm":  # There, the worker finds the rest by its balance.
+            return blocks
         found = (t if t.claims else replace(t, changes=t.changes[:1]) for t in blocks.transactions)
         return replace(blocks, transactions=tuple(found))
 

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from engine.admission.request import operate, withdraw
 from engine.custody.checks import MAX_ATTEMPTS, MAX_OPEN_WITHDRAWALS
+from engine.custody.parts import MAX_PARTS
 from engine.custody.vault import KEPT_BLOCKS
 from engine.custody.withdrawals import KEPT_CLIENT_IDS, Withdrawals
 from schemas import custody_notes as custody
@@ -69,6 +70,16 @@ def test_malformed_notes_are_refused(pipeline):
     ]
     assert set(reasons(pipeline, map(operate, malformed))) == {Reason.BAD_TERMS}
     assert reasons(pipeline, map(operate, [scan(DEPOSIT), PAYMENT])) == [Reason.NONE] * 2
+
+
+def test_a_scan_needs_each_of_its_parts_once_and_only_the_latest_are_held(pipeline):
+    parts = [custody.ScanPart("main", str(n), (DEPOSIT,)) for n in range(MAX_PARTS + 1)]
+    assert not any(reasons(pipeline, map(operate, parts)))
+    named = [("0", "1"), ("1", "1"), ("1", "2"), ("1", "2")]
+    answers = reasons(pipeline, (operate(replace(scan(), parts=each)) for each in named))
+    assert answers == [Reason.NOT_ALLOWED] * 2 + [Reason.NONE, Reason.NOT_ALLOWED]
+    booked = pipeline.view.registry.custody.vaults["main"].bookings[-1]
+    assert booked.transaction == replace(DEPOSIT, changes=(COIN, COIN))
 
 
 def test_open_withdrawals_and_attempts_are_bounded(pipeline):
