@@ -41,7 +41,7 @@ services:
     extends: {file: docker-compose.yml, service: gateway}
     environment: *settings
     volumes: ["gateway-2:/data"]
-    ports: !override ["127.0.0.1:8001:8000"]
+    ports: !override ["127.0.0.1:8001:8000", "127.0.0.1:9879:9878"]
 
   sequencer-standby:
     extends: {file: docker-compose.yml, service: sequencer}

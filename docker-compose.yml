@@ -110,9 +110,10 @@ services:
     environment:
       <<: [*linked, *as-auditor]
       TAPELINE_PORT: "8000"
+      TAPELINE_FIX_PORT: "9878"
       TAPELINE_PEERS: sequencer:9100,core:9100,publisher:9100
     volumes: ["gateway:/data", *config, *master-key, *auditor-password]
-    ports: ["127.0.0.1:8000:8000"]
+    ports: ["127.0.0.1:8000:8000", "127.0.0.1:9878:9878"]
     ulimits: {nofile: 65536}
 
   sequencer:

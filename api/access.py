@@ -29,6 +29,7 @@ LoginSeconds = Annotated[int, Meta(gt=0, le=MAX_LOGIN_US // 1_000_000)]
 
 
 class AccessSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    accounts: tuple[int, ...] = ()  # If any are listed, this gateway serves no others.
     trusted_proxies: tuple[str, ...] = ()  # Addresses or networks whose `X-Forwarded-For` is true.
     # Ten times a key's, as the bots of one machine share it for their market data.
     address_weight_per_minute: Limit = 60_000
@@ -102,6 +103,9 @@ class Access:
             peer = hops.pop().strip()[:64]
         return Caller(peer)
 
+    def serves(self, account: int) -> bool:
+        return not self.settings.accounts or account in self.settings.accounts
+
     def credentials(self, api_key: str) -> Credentials | None:
         """None as soon as the key's revocation has been answered."""
         key = self._registry.keys.get(key_id_of(api_key))
@@ -111,7 +115,9 @@ class Access:
         known = self._credentials.get(api_key)
         if known is None or known.key is not key:
             whole = api_key_of(self._master_key, key.key_id)
-            if not hmac.compare_digest(api_key.encode(), whole.encode()):
+            if not (
+                hmac.compare_digest(api_key.encode(), whole.encode()) and self.serves(key.account)
+            ):
                 return None
             account = self._registry.accounts[key.account]
             known = Credentials(key, account, secret_of(self._master_key, api_key))

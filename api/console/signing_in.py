@@ -162,7 +162,7 @@ async def _start_operator_login(visit: Visit, holder: str, operator_key: str) ->
 
 
 def _is_sign_up_open(visit: Visit) -> bool:
-    return visit.admin.sandbox or visit.settings.sign_up
+    return (visit.admin.sandbox or visit.settings.sign_up) and not visit.settings.accounts
 
 
 def _charge_sign_up(visit: Visit) -> None:

@@ -60,7 +60,7 @@ class Visit:
     def account(self) -> int:
         if not (account := self.login.account):
             raise HTTPException(403, "this call is for customers")
-        return account
+        return self._served(account)
 
     async def log(self, note: Note) -> Note | None:
         """Gives the note as admission completed it."""
@@ -79,7 +79,7 @@ class Visit:
         login = StartLogin(
             new_key_id(),
             self.settings.login_lasts_s * 1_000_000,
-            account,
+            self._served(account),
             password_version,
             (*usual, "withdraw") if may_withdraw else usual,
             operator=f"account {account}",
@@ -116,6 +116,11 @@ class Visit:
             if not code:
                 raise HTTPException(428, "enter the code from your authenticator app")
             await self.log(UseTotp(account, self.console.totp.check(account, code)))
+
+    def _served(self, account: int) -> int:
+        if not self.service.access.serves(account):
+            raise HTTPException(403, "this gateway is dedicated to other accounts")
+        return account
 
     def _browser_cookie(self, password: SetPassword, browser_id: str) -> str:
         return browser_cookie(self.admin.master_key, password.account, password.version, browser_id)

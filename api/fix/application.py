@@ -32,7 +32,7 @@ class Application(Protocol):
         """
 
     def on_disconnect(self) -> None:
-        """The client has gone. If the gateway was killed, this comes once it is ready again."""
+        """The client has gone. If the gateway stops, this comes (perhaps again) on its restart."""
 
 
 class Dialect(Protocol):

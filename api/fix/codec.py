@@ -24,7 +24,7 @@ class Framer:
     """Cuts a stream into messages. What is garbled is skipped, up to the next BeginString."""
 
     def __init__(self, max_body_bytes: int = MAX_BODY_BYTES) -> None:
-        self.garbled_count = 0
+        self.garbled_allowance = 0  # Each may cost a checksum, so their number is bounded.
         self._max_body_bytes = max_body_bytes
         self._bytes = b""
         self._at = 0
@@ -52,7 +52,9 @@ class Framer:
                     return data[body_start : end - 1].decode("latin-1")
             elif len(data) - start < _MAX_HEAD_BYTES:
                 return None
-            self.garbled_count += 1
+            self.garbled_allowance -= 1
+            if self.garbled_allowance < 0:
+                raise LogoutError("Too many garbled messages")
             found = data.find(_BEGIN, start + 1)
             self._at = found if found >= 0 else len(data) - len(_BEGIN) + 1
 

@@ -14,8 +14,10 @@ from api.fix.sessions import Sessions
 from api.fix.wire import Wire
 
 TICK_S = 0.25
-MAX_MESSAGES_PER_TICK = 12_500  # More wait for the next.
-MAX_CHORES_PER_TICK = 1_000
+# More than these wait for the next tick.
+MAX_MESSAGES_PER_TICK = 25_000
+MAX_CHORES_PER_TICK = 500
+MAX_GARBLED_PER_TICK = 50  # More end the connection, as does one before the Logon.
 _PATIENCE = 1.2  # Heartbeat intervals of silence before a TestRequest, and as many after it.
 
 logger = logging.getLogger(__name__)
@@ -80,8 +82,7 @@ class Connection(asyncio.Protocol):
             self._wire.close()
         else:
             self._wire.end_resends()
-            session.detach()
-            session.when_saved(self._wire.close)
+            session.detach(self._wire.close)
             self._loop.call_soon(self._sessions.see_off, session)
 
     def _on_current(self, _: bool) -> None:
@@ -113,15 +114,14 @@ class Connection(asyncio.Protocol):
         framer, now_s = self._framer, self._loop.time()
         while not self._is_ended:
             session = self._session
-            is_full = session is not None and len(session.unanswered) >= MAX_UNANSWERED
-            if is_full or self._message_count >= MAX_MESSAGES_PER_TICK:
+            if session is not None and (
+                len(session.unanswered) >= MAX_UNANSWERED
+                or self._message_count >= MAX_MESSAGES_PER_TICK
+                or self._conversation.chore_count >= MAX_CHORES_PER_TICK
+            ):
                 self._pause()
                 return
-            body = framer.next_body()
-            chore_count = framer.garbled_count + (self._conversation.chore_count if session else 0)
-            if chore_count > (MAX_CHORES_PER_TICK if session else 0):
-                raise LogoutError("Too many garbled, rejected or session-level messages")
-            if body is None:
+            if (body := framer.next_body()) is None:
                 self._resume()
                 return
             self._heard_s, self._is_tested = now_s, False
@@ -144,6 +144,7 @@ class Connection(asyncio.Protocol):
             self._refuse(logon, str(error))
             raise
         self._session, session.line = session, self
+        self._framer.garbled_allowance = MAX_GARBLED_PER_TICK
         self._conversation = Conversation(self._sessions, session, self._wire.stream)
         self._conversation.begin(logon, self._heartbeat_s)
 
@@ -163,10 +164,7 @@ class Connection(asyncio.Protocol):
         if self._session is not None and signer.account.id != self._session.account:
             raise LogoutError("Username is not of this session's account")
         session = sessions.find_or_open(signer.account.id, logon["49"])
-        if (sent_ms := logon.time_ms("52")) <= session.state.logon_ms:
-            raise LogoutError("SendingTime must be later than that of the last Logon")
-        session.state.logon_ms = sent_ms
-        session.touch()
+        sessions.logon_times.use(session, logon.time_ms("52"))
         if session.line not in (None, self):
             raise LogoutError("The session is already logged on")
         sessions.see_off(session)
@@ -188,7 +186,8 @@ class Connection(asyncio.Protocol):
             if now_s - self._heard_s > self._sessions.settings.logon_deadline_s:
                 self._end()
             return
-        self._message_count = self._framer.garbled_count = self._conversation.chore_count = 0
+        self._message_count = self._conversation.chore_count = 0
+        self._framer.garbled_allowance = MAX_GARBLED_PER_TICK
         if self._is_paused:  # The silence is ours.
             self._heard_s = now_s
             self.read_on()

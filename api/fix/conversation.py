@@ -57,7 +57,7 @@ class Conversation:
         session.application.on_logon(logon)
         if is_reset:
             session.reset()
-        state.left_ms = self._gap_end = 0
+        state.left_ms = session.seen_off_ms = self._gap_end = 0
         answer = fields(("98", 0), ("108", heartbeat_s), ("141", "Y" if is_reset else None))
         session.send("A", answer, keep=False)
         if logon.number == state.next_in:
@@ -79,11 +79,11 @@ class Conversation:
             else:
                 self._take_out_of_turn(kind, message)
         except RejectError as error:
-            self.reject(message, error)
+            self._reject(message, error)
             if error.fault in _FATAL:
                 raise LogoutError(str(error)) from None
 
-    def reject(self, message: Message, error: RejectError) -> None:
+    def _reject(self, message: Message, error: RejectError) -> None:
         self.chore_count += 1
         about = ("45", message.number), ("371", error.tag), ("372", message["35"][:8])
         self._session.send("3", fields(*about, ("373", error.fault.value), ("58", error)))
@@ -165,7 +165,7 @@ class Conversation:
         first, last = request.integer("7"), min(request.integer("16") or latest, latest)
         if not 1 <= first <= last:
             raise RejectError(Fault.VALUE_IS_INCORRECT, "7", f"Messages go from 1 to {latest}")
-        session.when_saved(lambda: self._stream(resend(session, first, last)))
+        session.in_turn(lambda: self._stream(resend(session, first, last)))
         if first <= (dropped := self._state.last_dropped):
             text = f"Messages up to {dropped} are no longer kept, and are gap-filled"
             raise RejectError(Fault.VALUE_IS_INCORRECT, "7", text)

@@ -2,10 +2,13 @@
 
 import re
 
+from msgspec import Struct
+
 from api.access import Access, Caller, Credentials
+from api.exchange import Bulletins, Exchange
 from api.fix.codec import SOH, Message, now_ms
 from api.fix.rejects import LogoutError
-from api.fix.session import COMP_ID
+from api.fix.session import COMP_ID, Session
 from api.fix.shapes import Shape
 from api.rate_limits import RateLimitedError
 
@@ -15,6 +18,39 @@ MAX_HEARTBEAT_S = 300
 
 _SIGNED_TAGS = "52", "35", "34", "49", "56"
 _COMP_ID = re.compile(r"[!-~]{1,64}")
+
+
+class FixLogon(Struct, array_like=True):
+    session: str
+    sent_ms: int
+
+
+class LogonTimes:
+    """A signature serves once: a session's Logons must each be later than the last, anywhere."""
+
+    def __init__(self, exchange: Exchange) -> None:
+        self._elsewhere_ms: dict[str, int] = {}
+        self._bulletins = exchange if isinstance(exchange, Bulletins) else None
+        if self._bulletins:
+            self._bulletins.subscribe(FixLogon, self._hear)
+
+    def use(self, session: Session, sent_ms: int) -> None:
+        if sent_ms <= max(session.state.logon_ms, self._elsewhere_ms.get(session.name, 0)):
+            raise LogoutError("SendingTime must be later than that of the last Logon")
+        session.state.logon_ms = sent_ms
+        session.touch()
+        if self._bulletins:
+            self._bulletins.publish(FixLogon(session.name, sent_ms))
+
+    def forget_stale(self) -> None:
+        oldest_ms = now_ms() - LOGON_WINDOW_MS
+        self._elsewhere_ms = {
+            name: ms for name, ms in self._elsewhere_ms.items() if ms >= oldest_ms
+        }
+
+    def _hear(self, logon: FixLogon) -> None:
+        known_ms = self._elsewhere_ms.get(logon.session, 0)
+        self._elsewhere_ms[logon.session] = max(known_ms, logon.sent_ms)
 
 
 def logon_shape(options: tuple[str, ...]) -> Shape:

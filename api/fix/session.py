@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
 from typing import Protocol
 
 from msgspec.structs import replace
@@ -42,12 +43,14 @@ class Session:
         self.name = f"{state.account}/{state.comp_id}"
         self.memory = store.memory(self.name)  # Changed only by `remember` and `forget`.
         self.line: Line | None = None
+        self.seen_off_ms = 0
         self.unanswered: dict[int, Message] = {}  # By number, lowest first.
         self._store = store
         self._on_change = on_change
         self._is_changed = self._is_reset = False
         self._route = f"\x0149={COMP_ID}\x0156={state.comp_id}\x0134="
         self._outbox: list[bytes] = []
+        self._steps: list[Callable[[], None]] = []
         self._unsaved: list[tuple[int, bytes]] = []
         self._memory_changes: dict[str, bytes | None] = {}
         self._waiters: list[Callable[[], None]] = []
@@ -114,12 +117,17 @@ class Session:
         self._is_reset = True
         self.touch()
 
-    def detach(self) -> None:
-        """What has not left yet is for this connection alone."""
+    def in_turn(self, step: Callable[[], None]) -> None:
+        """Act on the connection after all that has been sent, and before all that will be."""
         if self.line is not None and self._outbox:
-            line, data = self.line, b"".join(self._outbox)
-            self.when_saved(lambda: line.write(data))
-        self.line, self._outbox = None, []
+            self._steps.append(partial(self.line.write, b"".join(self._outbox)))
+            self._outbox = []
+        self._steps.append(step)
+        self.touch()
+
+    def detach(self, close: Callable[[], None]) -> None:
+        self.in_turn(close)
+        self.line = None
         self._client_ids, self._unsearched = set(), 1
 
     def kept_from(self, number: int) -> tuple[int, bytes] | None:
@@ -130,11 +138,12 @@ class Session:
         if len(self._client_ids) > 2 * most_kept:
             self._client_ids, self._unsearched = set(), 1
         while run := self.kept_from(self._unsearched):
-            self._client_ids.update(_CLIENT_ID.findall(run[1]))
+            self._client_ids.update(_answered_ids(run[1]))
             self._unsearched = run[0] + 1
         wanted = client_id.encode("latin-1")
         field = b"\x0111=%b\x01" % wanted
-        return wanted in self._client_ids or any(field in framed for _, framed in self._unsaved)
+        unsaved = b"".join(framed for _, framed in self._unsaved if field in framed)
+        return wanted in self._client_ids or wanted in _answered_ids(unsaved)
 
     def save(self) -> None:
         """Inside a commit."""
@@ -153,9 +162,19 @@ class Session:
 
     def take_saved(self) -> list[Callable[[], None]]:
         """After that commit: write what waited for it, and give up the waiters."""
+        for step in self._steps:
+            step()
         if self.line is not None:
             if self._outbox:
                 self.line.write(b"".join(self._outbox))
             self.line.read_on()
-        waiters, self._waiters, self._outbox = self._waiters, [], []
+        waiters, self._waiters, self._outbox, self._steps = self._waiters, [], [], []
         return waiters
+
+
+def _answered_ids(messages: bytes) -> list[bytes]:
+    """A status report is no answer: it may say that the order never came."""
+    answers = (
+        each for each in messages.split(b"\x0110=") if b"\x01150=I\x01" not in each + b"\x01"
+    )
+    return [found[1] for answer in answers if (found := _CLIENT_ID.search(answer))]

@@ -6,6 +6,7 @@ from contextlib import closing
 
 from api.fix.application import Dialect
 from api.fix.codec import now_ms
+from api.fix.logon import LogonTimes
 from api.fix.rejects import LogoutError
 from api.fix.session import Session
 from api.fix.settings import FixSettings
@@ -19,6 +20,7 @@ from streams.log import Log, Position
 
 MAX_SESSIONS = 10_000
 _TIDY_S = 1
+_FAREWELL_MS = 5_000  # For what an application does on a disconnect to be logged.
 _SNAPSHOT_S = 120
 _DAY_MS = 86_400_000
 
@@ -32,6 +34,7 @@ class Sessions:
         self.service = service
         self.dialect = dialect
         self.settings = settings
+        self.logon_times = LogonTimes(service.exchange)
         self._store = store
         self._loop = asyncio.get_running_loop()
         self._failure: asyncio.Future[None] = self._loop.create_future()
@@ -75,10 +78,14 @@ class Sessions:
 
     def see_off(self, session: Session) -> None:
         """Tell the application that its client has gone, once it can act on that."""
-        if session.line is None and not session.state.left_ms and self.service.exchange.is_ready:
-            session.state.left_ms = now_ms()
-            session.touch()
+        if session.line or session.state.left_ms or not self.service.exchange.is_ready:
+            return
+        if not session.seen_off_ms:
+            session.seen_off_ms = now_ms()
             session.application.on_disconnect()
+        elif now_ms() > session.seen_off_ms + _FAREWELL_MS:  # Until then a restart tells it again.
+            session.state.left_ms = session.seen_off_ms
+            session.touch()
 
     def _add(self, state: State) -> Session:
         session = Session(state, self._store, self.dialect, self._on_change)
@@ -155,6 +162,7 @@ class Sessions:
             waiter()
 
     def _tidy(self) -> None:
+        self.logon_times.forget_stale()
         if not self._by_account:
             return
         for session in self._all():

@@ -95,6 +95,8 @@ def _authorize(context: Context, caller: Caller, envelope: Envelope, address: st
         raise ActionError(errors.MAINNET)
     if signer is None or not (signer.key_id or context.sandbox):
         raise RefusedError(Reason.UNKNOWN_KEY)
+    if not context.service.access.serves(signer.account):
+        raise RefusedError(Reason.UNKNOWN_KEY)
     if envelope.vault_address is not None:
         raise ActionError(f"Vault not registered: {envelope.vault_address}")
     if objection := signers.objection(nonce, now_us):
