@@ -83,6 +83,11 @@ class HttpClickHouse:
             return int(response.read())
 
 
+def _format_of(options, body):
+    named = re.search(rb"\sFORMAT (\w+)\s*$", body)
+    return named[1].decode() if named else options.get("default_format", "TabSeparated")
+
+
 class _Engine:
     def __init__(self, folder):
         import chdb
@@ -104,9 +109,7 @@ class _Engine:
         parameters = {k.removeprefix("param_"): v for k, v in options.items() if k[:6] == "param_"}
         with self._one_at_a_time(options.get("query_id")), self._session(user, options) as session:
             if not (insert := _INSERT.match(body)):
-                output_format = options.get("default_format", "TabSeparated")
-                if named := re.search(rb"\sFORMAT (\w+)\s*$", body):
-                    output_format = named[1].decode()
+                output_format = _format_of(options, body)
                 return session.query(body.decode(), output_format, params=parameters).bytes()
             # chdb reads rows only from a file.
             with NamedTemporaryFile() as file:
@@ -174,7 +177,7 @@ class _Handler(BaseHTTPRequestHandler):
         if data is None:
             self.close_connection = True
             return None
-        return self._reply(200, data)
+        return self._reply(200, data, output_format=_format_of(options, body))
 
     do_GET = do_POST  # noqa: N815
 
@@ -206,8 +209,10 @@ class _Handler(BaseHTTPRequestHandler):
         code = re.search(r"Code: (\d+)", message)
         self._reply(status, message.encode(), code[1] if code else "1001")
 
-    def _reply(self, status, data, error_code=None):
+    def _reply(self, status, data, error_code=None, output_format=None):
         self.send_response(status)
+        if output_format:
+            self.send_header("X-ClickHouse-Format", output_format)
         if error_code:
             self.send_header("X-ClickHouse-Exception-Code", error_code)
         self.send_header("Transfer-Encoding", "chunked")

@@ -17,12 +17,14 @@ from sinks.clickhouse.database import connect, connect_without_files
 from sinks.clickhouse.protocol import (
     DATABASE,
     MAX_RESULT_BYTES,
+    PIECE_BYTES,
     Query,
     Refused,
     Rows,
     escaped,
     one_line,
 )
+from sinks.clickhouse.spreadsheets import CsvGuard, is_csv
 
 _SETTINGS: dict[str, int | str] = {
     "max_threads": 1,
@@ -64,11 +66,15 @@ class Reader:
 
     def run(self, query: Query) -> Rows | Refused:
         try:
-            data = self._query(self._checked(query.sql, query.output_format), query.parameters)
+            statement = self._checked(query.sql, query.output_format)
+            data = self._query(statement, query.parameters)
         except (_ForbiddenError, ChdbError) as error:
             return Refused(one_line(str(error)))
         if len(data) > MAX_RESULT_BYTES:
             return Refused(f"the result is over {MAX_RESULT_BYTES >> 20} MiB")
+        if is_csv(statement.rpartition(" ")[2]):
+            guard, starts = CsvGuard(), range(0, len(data), PIECE_BYTES)
+            data = b"".join(guard.guarded(data[start : start + PIECE_BYTES]) for start in starts)
         return Rows(data)
 
     def close(self) -> None:

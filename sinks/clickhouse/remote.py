@@ -34,6 +34,7 @@ from sinks.clickhouse.protocol import (
     behind,
     one_line,
 )
+from sinks.clickhouse.spreadsheets import CsvGuard, is_csv
 
 _PLACES = {"trader": 64, "auditor": 16, "check": 4}
 _POLL_S = 0.02
@@ -82,7 +83,8 @@ class ClickHouseServer(ClickHouse):
                 session = await resources.enter_async_context(self._session())
                 if await self._wait_until_stored(session, query):
                     response = await resources.enter_async_context(await self._post(session, query))
-                    reply = await _refusal(response) or Rows(b"", response.content_length)
+                    length = None if _is_csv(response) else response.content_length
+                    reply = await _refusal(response) or Rows(b"", length)
                 else:
                     reply = behind(self._stored, query)
             except (OSError, aiohttp.ClientError, _NoAnswerError) as error:
@@ -158,11 +160,16 @@ async def _refusal(response: aiohttp.ClientResponse) -> Refused | Unavailable | 
     return Refused(cause)
 
 
+def _is_csv(response: aiohttp.ClientResponse) -> bool:
+    return is_csv(response.headers.get("X-ClickHouse-Format", ""))
+
+
 async def _pieces(response: aiohttp.ClientResponse | None) -> AsyncIterator[bytes]:
+    guard = CsvGuard()
     try:
         while response and (piece := await response.content.read(PIECE_BYTES)):
             if response.content.total_bytes > MAX_RESULT_BYTES:
                 raise CutShortError(f"the result is over {MAX_RESULT_BYTES >> 20} MiB")
-            yield piece
+            yield guard.guarded(piece) if _is_csv(response) else piece
     except (OSError, aiohttp.ClientError):
         raise CutShortError("ClickHouse stopped in the middle of its answer") from None

@@ -52,6 +52,12 @@ def test_every_table_is_as_the_embedded_one(perpetuals, on_server):
         assert select(folder, sql) == select(perpetuals.folder, sql), name
 
 
+def test_a_formula_is_text_in_csv_alone(served_remotely):
+    server, sql = served_remotely.folder.clickhouse, "SELECT '=1', toDecimal256('-1.5', 18)"
+    assert ask(server, sql).data == b'"\'=1",-1.5\n'
+    assert ask(server, f"{sql} FORMAT JSONCompactStringsEachRow").data == b'["=1", "-1.5"]\n'
+
+
 def test_an_audit_checks_the_servers_tables(served_remotely):
     folder = served_remotely.folder
     audit = Audit(folder, Bookmark(), folder.commands.last_number(), is_running=True)
