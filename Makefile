@@ -80,8 +80,9 @@ vendor:
 	sed 's|from"preact"|from"./preact.js"|' $(MODULES)/preact/hooks/dist/hooks.mjs > $(VENDOR)/hooks.js
 	cp $(MODULES)/htm/dist/htm.mjs $(VENDOR)/htm.js
 	cp $(MODULES)/lightweight-charts/dist/*.standalone.production.mjs $(VENDOR)/lightweight-charts.js
+	cp $(MODULES)/uqr/dist/index.mjs $(VENDOR)/uqr.js
 	cp $(MODULES)/@fontsource-variable/inter/files/inter-latin-wght-normal.woff2 $(VENDOR)/inter.woff2
-	for package in preact htm lightweight-charts @fontsource-variable/inter; do \
+	for package in preact htm lightweight-charts uqr @fontsource-variable/inter; do \
 	  cp $(MODULES)/$$package/LICENSE $(VENDOR)/$${package##*/}.LICENSE.txt || exit 1; \
 	done
 

@@ -10,6 +10,7 @@ from api.admin import (
     accounts,
     actions,
     alerts,
+    cookbook,
     custody,
     desk,
     futures,
@@ -38,6 +39,7 @@ def add_admin_calls(app: FastAPI, admin: Admin) -> None:
         keys,
         signers,
         alerts,
+        cookbook,
         custody,
         actions,
     ):

@@ -75,6 +75,7 @@ AnyOperator = Annotated[Operator, Depends(_with_role("viewer", "auditor", "marke
 AccountsViewer = Annotated[Operator, Depends(_with_role("viewer", "auditor", "accounts"))]
 MarketsOperator = Annotated[Operator, Depends(_with_role("markets"))]
 AccountsOperator = Annotated[Operator, Depends(_with_role("accounts"))]
+Auditor = Annotated[Operator, Depends(_with_role("auditor"))]
 Owner = Annotated[Operator, Depends(_with_role())]
 
 

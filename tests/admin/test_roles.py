@@ -49,6 +49,7 @@ CALLS = {
     "GET /desk/accounts/{account}": (None, "viewer auditor accounts"),
     "POST /liabilities": (None, ""),
     "GET /actions": (None, "viewer auditor markets accounts"),
+    "GET /cookbook": (None, "auditor"),
     "GET /alerts": (None, "viewer auditor accounts"),
     "GET /withdrawals": (None, "viewer auditor markets accounts"),
     "PUT /withdrawals": ({"paused": True}, "accounts"),

@@ -29,6 +29,7 @@ export function Frame() {
     const home = listed.find((each) => user?.kind !== "operator" || !each.who.includes("guest"));
     if (path === "/") navigate((home ?? listed[0]).path, { replace: true });
     document.title = page ? `${page.title} · Tapeline` : "Tapeline";
+    document.querySelector("nav [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
   }, [path, user]);
   return html`
     <header class="top">

@@ -12,6 +12,13 @@ export const PAGES = [
   { path: "/markets", title: "Markets", who: EVERYONE, file: "./trade/markets-page.js" },
 
   // A trader's account
+  { path: "/balances", title: "Balances", who: ["trader"], file: "./portfolio/balances-page.js" },
+  { path: "/positions", title: "Positions", who: ["trader"], file: "./portfolio/positions-page.js" },
+  { path: "/orders", title: "Orders", who: ["trader"], file: "./portfolio/orders-page.js" },
+  { path: "/history", title: "History", who: ["trader"], file: "./portfolio/history-page.js" },
+  { path: "/deposit", title: "Deposit", who: ["trader"], file: "./portfolio/deposit-page.js" },
+  { path: "/withdraw", title: "Withdraw", who: ["trader"], file: "./portfolio/withdraw-page.js" },
+  { path: "/proof", title: "Proof", who: ["trader"], file: "./portfolio/proof-page.js" },
 
   // Operators
   { path: "/operate/pipeline", title: "Pipeline", who: ["operator"], file: "./operate/pipeline-page.js" },
@@ -27,6 +34,10 @@ export const PAGES = [
   { path: "/operate/log", title: "Log", who: ["operator"], file: "./operate/log-page.js" },
 
   // Auditors
+  { path: "/reconciliation", title: "Reconciliation", who: ["auditor"], file: "./audit/reconciliation-page.js" },
+  { path: "/sql", title: "SQL", who: ["auditor"], file: "./audit/sql-page.js" },
+  { path: "/trace", title: "Trace", who: ["auditor"], file: "./audit/order-page.js" },
+  { path: "/trace/:id", title: "Trace", who: ["auditor"], file: "./audit/order-page.js", unlisted: true },
 
   // Signing in
   { path: "/security", title: "Security", who: ["trader", "operator"], file: "./login/security-page.js" },

@@ -25,7 +25,8 @@ export async function request(url, options = {}) {
     throw new ApiError("The exchange did not answer.", 0);
   });
   if (response.ok) return response;
-  const { msg, error, code } = await response.json().catch(() => ({}));
+  const isText = response.headers.get("content-type")?.startsWith("text/plain"); // As SQL's refusals are.
+  const { msg, error, code } = isText ? { error: await response.text() } : await response.json().catch(() => ({}));
   throw new ApiError(msg ?? error ?? `The exchange answered ${response.status}.`, response.status, code);
 }
 

@@ -75,7 +75,7 @@ export class Account {
 }
 
 /** The newest first. A perpetual's stop is an algo order until it fires, and then an ordinary one. */
-async function loadOrders({ api, symbol, isPerpetual }) {
+export async function loadOrders({ api, symbol, isPerpetual }) {
   const [orders, stops] = await Promise.all([
     signed("GET", `${api}/openOrders`, { symbol }),
     isPerpetual ? signed("GET", `${api}/openAlgoOrders`, { symbol }) : [],
@@ -84,7 +84,7 @@ async function loadOrders({ api, symbol, isPerpetual }) {
   return [...byId.values()].sort((a, b) => b.orderId - a.orderId);
 }
 
-function orderOfStop(stop) {
+export function orderOfStop(stop) {
   const { algoId: orderId, orderType: type, quantity: origQty, createTime: time } = stop;
   return { ...stop, orderId, type, origQty, time, executedQty: "0", stopPrice: stop.activatePrice ?? stop.triggerPrice };
 }

@@ -44,10 +44,10 @@ function Lists({ market, markets, account }) {
   `;
 }
 
-const side = (isBuy) => html`<span class=${isBuy ? "up" : "down"}>${isBuy ? "Buy" : "Sell"}</span>`;
+export const side = (isBuy) => html`<span class=${isBuy ? "up" : "down"}>${isBuy ? "Buy" : "Sell"}</span>`;
 const ifAny = (text, places) => amount(signOf(text) ? text : null, places);
 
-function orderColumns(market) {
+export function orderColumns(market, onChange) {
   return [
     { title: "Placed", cell: (order) => html`<span class="muted">${dateTime(order.time)}</span>` },
     { title: "Side", cell: (order) => side(order.side === "BUY") },
@@ -56,7 +56,7 @@ function orderColumns(market) {
     { title: "Trigger", numeric: true, cell: (order) => ifAny(order.stopPrice, market.pricePlaces) },
     { title: "Size", numeric: true, cell: (order) => (order.closePosition ? "All" : amount(order.origQty)) },
     { title: "Filled", numeric: true, cell: (order) => amount(order.executedQty) },
-    { title: "", numeric: true, cell: (order) => html`<${Button} look="small" onClick=${() => cancel(market, order)}>Cancel<//>` },
+    { title: "", numeric: true, cell: (order) => html`<${Button} look="small" onClick=${() => cancel(market, order).then(onChange)}>Cancel<//>` },
   ];
 }
 
@@ -84,9 +84,9 @@ function fillColumns(market) {
   ];
 }
 
-const gain = (text, places) => html`<span class=${trend(text)}>${signedAmount(text, places)}</span>`;
+export const gain = (text, places) => html`<span class=${trend(text)}>${signedAmount(text, places)}</span>`;
 
-function positionColumns(markets) {
+export function positionColumns(markets, onChange) {
   const marketOf = ({ symbol }) => markets.find((market) => market.name === nameOf(symbol, true));
   const price = (name) => (position) => ifAny(position[name], marketOf(position)?.pricePlaces);
   return [
@@ -98,7 +98,7 @@ function positionColumns(markets) {
     { title: "Liquidation", numeric: true, cell: (position) => html`<span class="warn">${price("liquidationPrice")(position)}</span>` },
     { title: "Margin", numeric: true, cell: (each) => amount(each.isolated ? each.isolatedWallet : each.positionInitialMargin, 2) },
     { title: "Unrealised", numeric: true, cell: (position) => gain(position.unRealizedProfit, 2) },
-    { title: "", numeric: true, cell: (each) => html`<${Button} look="small" onClick=${() => close(marketOf(each), each)}>Close<//>` },
+    { title: "", numeric: true, cell: (each) => html`<${Button} look="small" onClick=${() => close(marketOf(each), each).then(onChange)}>Close<//>` },
   ];
 }
 
@@ -108,7 +108,7 @@ async function cancel({ api, symbol }, { orderId, algoId }) {
   toast("Order cancelled");
 }
 
-async function cancelAll({ api, symbol, name, isPerpetual }) {
+export async function cancelAll({ api, symbol, name, isPerpetual }) {
   const text = `Every open order of yours in ${name} will end, stops too.`;
   if (!(await confirm({ title: "Cancel all orders?", text, action: "Cancel all", danger: true }))) return;
   for (const call of isPerpetual ? ["algoOpenOrders", "allOpenOrders"] : ["openOrders"]) {
