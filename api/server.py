@@ -20,7 +20,7 @@ from api.console.calls import console_endpoints
 from api.console.serving import add_console_files
 from api.exchange import Bulletins, Exchange
 from api.fix.acceptor import Acceptor, FixPort
-from api.fix.application import NoMessages
+from api.fix.dialect import TradingDialect
 from api.health import Health
 from api.http import BoundedHttp, with_fast_paths
 from api.hub.connection import Connection
@@ -126,7 +126,8 @@ async def serve_gateway(
         runners = binance, shared_sockets, service.live_board, health
         jobs = [tasks.create_task(each.run()) for each in runners]
         if fix is not None:
-            jobs.append(tasks.create_task(Acceptor(fix, service, NoMessages(), events).run()))
+            acceptor = Acceptor(fix, service, TradingDialect(service), events)
+            jobs.append(tasks.create_task(acceptor.run()))
         if isinstance(exchange, Bulletins):
             hear_of_workers(exchange, risk, reconciliation)
             exchange.subscribe(WalletReport, wallet.hear)

@@ -130,7 +130,7 @@ def connect(
         str,
         Argument(
             help="ccxt, ccxt.pro, python-binance, binance-sdk-spot, freqtrade, hummingbot, "
-            "hyperliquid or ccxt.hyperliquid."
+            "hyperliquid, ccxt.hyperliquid, quickfix or fix-dictionary."
         ),
     ],
     url: Annotated[str, Option(help="The exchange's.")] = f"http://{LOOPBACK}:{DEFAULT_PORT}",

@@ -8,9 +8,11 @@ import re
 from collections.abc import Callable
 from functools import partial
 
+from api.fix.dictionary import as_xml
 from tapeline.errors import UserError
 
 _URL = re.compile(r"https?://([A-Za-z0-9.-]+|\[[0-9A-Fa-f:]+\])(:[0-9]{1,5})?")
+_FIX_URL = re.compile(r"tcp://([A-Za-z0-9.-]+):([0-9]{1,5})")
 _KEY, _SECRET = 'os.environ.get("TAPELINE_API_KEY")', 'os.environ.get("TAPELINE_SECRET")'
 # ccxt.pro takes a socket for a spot one only if its address has `/stream` in it.
 _CCXT_SPOT_SOCKET = "/stream/ws"
@@ -44,9 +46,11 @@ _CCXT_SOCKET_API_PATHS = {"/ws-api/v3": "spot", "/ws-fapi/v1": "linear", "/ws-da
 
 
 def settings_for(client: str, url: str, *, futures: bool = False) -> str:
+    if client in _FIX_CLIENTS:
+        return _FIX_CLIENTS[client](url)
     clients, kind = (_FUTURES_CLIENTS, "futures clients") if futures else (_CLIENTS, "clients")
     if client not in clients:
-        raise UserError(f"{client!r} is not one of the {kind}: {', '.join(clients)}")
+        raise UserError(f"{client!r} is not one of the {kind}: {', '.join(clients | _FIX_CLIENTS)}")
     if not _URL.fullmatch(url := url.removesuffix("/")):
         raise UserError(f"--url takes an address such as http://127.0.0.1:8000, not {url!r}")
     return clients[client](url)
@@ -162,6 +166,31 @@ def _freqtrade(url: str, **modes: str) -> str:
     return json.dumps({"exchange": exchange, "fiat_display_currency": "", **modes}, indent=2)
 
 
+def _quickfix(url: str) -> str:
+    if not (address := _FIX_URL.fullmatch(url)):
+        raise UserError("--url must name the FIX port, such as tcp://127.0.0.1:9878")
+    return f"""\
+# The dictionary: tapeline connect fix-dictionary > tapeline.xml
+# Signing the Logon is the application's part: see docs/fix.md.
+[SESSION]
+ConnectionType=initiator
+BeginString=FIX.4.4
+SenderCompID=CLIENT
+TargetCompID=TAPELINE
+SocketConnectHost={address[1]}
+SocketConnectPort={address[2]}
+SocketNodelay=Y
+HeartBtInt=30
+ReconnectInterval=5
+# The session never ends, so its numbers are never reset.
+NonStopSession=Y
+StartTime=00:00:00
+EndTime=00:00:00
+FileStorePath=fix-store
+UseDataDictionary=Y
+DataDictionary=tapeline.xml"""
+
+
 def _moving(url: str) -> str:
     return f"""\
 from urllib.parse import urlsplit
@@ -178,6 +207,10 @@ def _socket_url(url: str) -> str:
     return "ws" + url.removeprefix("http")
 
 
+_FIX_CLIENTS: dict[str, Callable[[str], str]] = {
+    "quickfix": _quickfix,
+    "fix-dictionary": lambda _: as_xml(),
+}
 _HYPERLIQUID_CLIENTS = {"hyperliquid": _hyperliquid, "ccxt.hyperliquid": _ccxt_hyperliquid}
 _CLIENTS: dict[str, Callable[[str], str]] = {
     "ccxt": ccxt_settings,

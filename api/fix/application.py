@@ -46,21 +46,3 @@ class Dialect(Protocol):
 
     def open(self, session: "Session") -> Application:
         """For a new session, or for one that a restart found in the store."""
-
-
-class NoMessages:
-    """A dialect, and its application, with no messages of its own."""
-
-    shapes: Mapping[str, Shape] = {}
-    logon_tags: tuple[str, ...] = ()
-
-    def open(self, session: "Session") -> Application:
-        return self
-
-    def on_logon(self, logon: Message) -> None: ...
-
-    def on_message(self, message: Message) -> None: ...
-
-    def on_changes(self, changes: list[OrderState]) -> None: ...
-
-    def on_disconnect(self) -> None: ...

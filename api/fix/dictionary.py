@@ -1,4 +1,4 @@
-"""Exactly what the acceptor speaks. Its checks and the clients' data dictionary both come from here.
+"""Exactly what the acceptor speaks. Its checks and the clients' dictionary both come from here.
 
 In a layout `!` marks a required field, and brackets hold the fields of a repeating group.
 """
@@ -14,18 +14,18 @@ _TYPES = {
         TestReqID=112 RefMsgType=372 Username=553 Account=1 ClOrdID=11 ExecID=17 OrderID=37
         OrigClOrdID=41 Symbol=55 MDReqID=262 MDEntryID=278 SecurityReqID=320
         SecurityResponseID=322 BusinessRejectRefID=379 SecondaryExecID=527 MassStatusReqID=584
-        OrdStatusReqID=790 SecurityType=167""",
+        OrdStatusReqID=790 SecurityType=167 Headline=148""",
     "INT": """HeartBtInt=108 EncryptMethod=98 RefTagID=371 SessionRejectReason=373 RptSeq=83
         CxlRejReason=102 OrdRejReason=103 MarketDepth=264 MDUpdateType=265 TotNoRelatedSym=393
         ExecRestatementReason=378 BusinessRejectReason=380 TotalAffectedOrders=533
         SecurityListRequestType=559 SecurityRequestResult=560 MassStatusReqType=585
-        LastLiquidityInd=851 TotNumReports=911""",
+        LastLiquidityInd=851 TotNumReports=911 MassCancelRejectReason=532""",
     "CHAR": """CommType=13 HandlInst=21 OrdStatus=39 OrdType=40 Side=54 TimeInForce=59 ExecType=150
         SubscriptionRequestType=263 MDEntryType=269 MDUpdateAction=279 MDReqRejReason=281
         CxlRejResponseTo=434 MassCancelRequestType=530 MassCancelResponse=531
-        MassCancelRejectReason=532 SelfTradeMode=7928 AggressorSide=5797""",
+        SelfTradeMode=7928 AggressorSide=5797""",
     "BOOLEAN": """PossDupFlag=43 PossResend=97 GapFillFlag=123 ResetSeqNumFlag=141
-        AggregatedBook=266 WorkingIndicator=636 CopyMsgIndicator=797 LastFragment=893
+        AggregatedBook=266 WorkingIndicator=636 CopyMsgIndicator=797
         LastRptRequested=912 CancelOnDisconnect=8013 DropCopy=9406""",
     "SEQNUM": "BeginSeqNo=7 EndSeqNo=16 MsgSeqNum=34 NewSeqNo=36 RefSeqNum=45",
     "LENGTH": "BodyLength=9 RawDataLength=95",
@@ -33,13 +33,15 @@ _TYPES = {
     "UTCTIMESTAMP": "SendingTime=52 TransactTime=60 OrigSendingTime=122 ExpireTime=126",
     "PRICE": "AvgPx=6 LastPx=31 Price=44 StopPx=99 MDEntryPx=270 TickSize=6969",
     "QTY": """CumQty=14 LastQty=32 OrderQty=38 MaxFloor=111 LeavesQty=151 CashOrderQty=152
-        MDEntrySize=271 RoundLot=561 MinTradeVol=562""",
+        MDEntrySize=271 RoundLot=561""",
     "AMT": "Commission=12 MinNotional=6970",
     "CURRENCY": "Currency=15 CommCurrency=479",
     "MULTIPLEVALUESTRING": "ExecInst=18",
-    "NUMINGROUP": "NoRelatedSym=146 NoMDEntryTypes=267 NoMDEntries=268",
+    "NUMINGROUP": "NoLinesOfText=33 NoRelatedSym=146 NoMDEntryTypes=267 NoMDEntries=268",
 }
 _SIDES = "1=BUY 2=SELL"
+_ENDINGS = "4=CANCELED 8=REJECTED C=EXPIRED"
+_PENDING = "6=PENDING_CANCEL A=PENDING_NEW E=PENDING_REPLACE"
 _VALUES = {
     "Side": _SIDES,
     "AggressorSide": _SIDES,
@@ -47,8 +49,8 @@ _VALUES = {
     "TimeInForce": "1=GTC 3=IOC 4=FOK 6=GTD",
     "ExecInst": "6=POST_ONLY E=REDUCE_ONLY",
     "SelfTradeMode": "M=EXPIRE_MAKER T=EXPIRE_TAKER B=EXPIRE_BOTH",
-    "ExecType": "0=NEW 4=CANCELED 5=REPLACED 8=REJECTED C=EXPIRED D=RESTATED F=TRADE I=STATUS",
-    "OrdStatus": "0=NEW 1=PARTIALLY_FILLED 2=FILLED 4=CANCELED 8=REJECTED C=EXPIRED",
+    "ExecType": f"0=NEW 5=REPLACED D=RESTATED F=TRADE I=STATUS {_ENDINGS} {_PENDING}",
+    "OrdStatus": f"0=NEW 1=PARTIALLY_FILLED 2=FILLED {_ENDINGS} {_PENDING}",
     "LastLiquidityInd": "1=MAKER 2=TAKER",
     "CommType": "3=ABSOLUTE",
     "CxlRejResponseTo": "1=CANCEL 2=REPLACE",
@@ -58,7 +60,6 @@ _VALUES = {
     "SecurityListRequestType": "0=ONE_MARKET 4=ALL_MARKETS",
     "SecurityType": "FOR=SPOT FUT=PERPETUAL",
     "SubscriptionRequestType": "0=SNAPSHOT 1=SUBSCRIBE 2=UNSUBSCRIBE",
-    "MDUpdateType": "0=SNAPSHOTS 1=INCREMENTS",
     "MDEntryType": "0=BID 1=OFFER 2=TRADE",
     "MDUpdateAction": "0=NEW 1=CHANGE 2=DELETE",
 }
@@ -67,7 +68,7 @@ _HEADER = """BeginString! BodyLength! MsgType! SenderCompID! TargetCompID! MsgSe
     PossDupFlag PossResend OrigSendingTime"""
 _TRAILER = "CheckSum!"
 _TERMS = "Price StopPx TimeInForce ExpireTime ExecInst MaxFloor SelfTradeMode"
-_ORDER = f"ClOrdID! Account HandlInst Symbol! Side! TransactTime! OrdType! {_TERMS}"
+_ORDER = f"ClOrdID! Account HandlInst Symbol! Side! TransactTime! OrdType! Text {_TERMS}"
 _SESSION_MESSAGES = {
     "0 Heartbeat": "TestReqID",
     "1 TestRequest": "TestReqID!",
@@ -81,9 +82,9 @@ _SESSION_MESSAGES = {
 _REQUESTS = {
     "D NewOrderSingle": f"{_ORDER} OrderQty CashOrderQty",
     "F OrderCancelRequest": """ClOrdID! OrigClOrdID! OrderID Account Symbol! Side! TransactTime!
-        OrderQty""",
+        OrderQty Text""",
     "G OrderCancelReplaceRequest": f"{_ORDER} OrigClOrdID! OrderID OrderQty!",
-    "q OrderMassCancelRequest": "ClOrdID! MassCancelRequestType! Symbol TransactTime!",
+    "q OrderMassCancelRequest": "ClOrdID! MassCancelRequestType! Symbol TransactTime! Text",
     "H OrderStatusRequest": "ClOrdID! OrderID OrdStatusReqID Account Symbol! Side!",
     "AF OrderMassStatusRequest": "MassStatusReqID! MassStatusReqType! Account Symbol",
     "x SecurityListRequest": "SecurityReqID! SecurityListRequestType! Symbol",
@@ -102,20 +103,20 @@ _ANSWERS = {
         MassCancelRejectReason TotalAffectedOrders Symbol Text""",
     "j BusinessMessageReject": """RefSeqNum RefMsgType! BusinessRejectRefID BusinessRejectReason!
         Text""",
+    "B News": "Headline! NoLinesOfText![Text!]",
     "y SecurityList": """SecurityReqID! SecurityResponseID! SecurityRequestResult! TotNoRelatedSym
-        LastFragment
-        NoRelatedSym[Symbol SecurityType Currency RoundLot MinTradeVol TickSize MinNotional Text]""",
+        NoRelatedSym[Symbol SecurityType Currency RoundLot TickSize MinNotional Text]""",
     "W MarketDataSnapshotFullRefresh": """MDReqID Symbol! RptSeq!
         NoMDEntries![MDEntryType! MDEntryPx MDEntrySize]""",
     "X MarketDataIncrementalRefresh": """MDReqID NoMDEntries![MDUpdateAction! MDEntryType MDEntryID
-        Symbol MDEntryPx MDEntrySize RptSeq AggressorSide TransactTime]""",
+        Symbol MDEntryPx MDEntrySize AggressorSide TransactTime RptSeq]""",
     "Y MarketDataRequestReject": "MDReqID! MDReqRejReason Text",
 }
 
 
 class Field(NamedTuple):
     name: str
-    tag: int
+    tag: str
     type: str
     values: dict[str, str]  # With their meanings. Empty if any value of the type will do.
 
@@ -131,7 +132,7 @@ def _pairs(text: str) -> dict[str, str]:
 
 
 FIELDS = {
-    name: Field(name, int(tag), kind, _pairs(_VALUES.get(name, "")))
+    name: Field(name, tag, kind, _pairs(_VALUES.get(name, "")))
     for kind, text in _TYPES.items()
     for name, tag in _pairs(text).items()
 }
@@ -142,7 +143,6 @@ def _members(layout: str) -> list[Member]:
     return [Member(FIELDS[name], bool(mark), _members(group)) for name, mark, group in found]
 
 
-HEADER = _members(f"{_HEADER} {_TRAILER}")
 REQUESTS = {title.split()[0]: _members(layout) for title, layout in _REQUESTS.items()}
 
 
@@ -159,8 +159,8 @@ def as_xml() -> str:
         message.extend(_elements(_members(layout)))
     SubElement(root, "components")
     fields = SubElement(root, "fields")
-    for field in sorted(FIELDS.values(), key=lambda field: field.tag):
-        entry = SubElement(fields, "field", number=str(field.tag), name=field.name, type=field.type)
+    for field in sorted(FIELDS.values(), key=lambda field: int(field.tag)):
+        entry = SubElement(fields, "field", number=field.tag, name=field.name, type=field.type)
         for value, meaning in field.values.items():
             SubElement(entry, "value", enum=value, description=meaning)
     indent(root)
