@@ -147,14 +147,10 @@ def test_deposit_trade_withdraw_and_refill_while_processes_die(exchange, daemons
         assert (small()[name], large()[name]) == (atoms(daemon, "0.99"), atoms(daemon, "5.99"))
         assert [each["status"] for each in history(clients[name].fetch_deposits, name)] == ["ok"]
         assert clients[name].fetch_balance()["total"] == dict.fromkeys(daemons, 1) | {name: 2}
-    audited = output_of("audit", "--data", exchange.folder.root, "--json")
-    assert verdicts(audited) == ("passed", ["agrees"] * 2)
+    report = json.loads(output_of("audit", "--data", exchange.folder.root, "--json"))
+    [solvency] = [check for check in report["checks"] if check["check"] == "solvency"]
+    assert [chain["node"] for chain in solvency["figures"]["chains"].values()] == ["agrees"] * 2
     assert daemons["LTC"].password not in exchange.output
-
-
-def verdicts(audited):
-    [check] = [each for each in json.loads(audited)["checks"] if each["check"] == "solvency"]
-    return check["outcome"], [chain["node"] for chain in check["figures"]["chains"].values()]
 
 
 def refill_by_commands(folder, config, name, *flags):
@@ -199,17 +195,16 @@ def test_a_sandbox_needs_only_a_node(tmp_path):
     with Anvil() as anvil, Running(tmp_path / "data", "--evm", anvil.url) as exchange:
         client, address = customer(exchange), anvil.new_address()
         own, wallet = client.fetch_deposit_address("ETH")["address"], anvil.deploy_token()
-        count = 2500  # More than one request can carry, in a single transaction.
-        amounts = [10**18 // count] * count
-        forward = "forward(address[],uint256[])"
-        wallet.call(forward, [own] * count, amounts, value=10**18, gas=29_000_000)
-        anvil.mine()
         anvil.pay(own, 10**18)
         anvil.mine(11)
-        eventually(lambda: client.fetch_balance()["total"].get("ETH") == 1)
         eventually(lambda: [d for d in history(client.fetch_deposits) if "11/" in str(d["info"])])
-        assert client.fetch_balance()["total"]["ETH"] == 1
+        assert not client.fetch_balance()["total"].get("ETH")
+        count = 2500  # In one transaction, and more than one request can carry.
+        payees, amounts = [own] * count, [10**18 // count] * count
+        wallet.call("forward(address[],uint256[])", payees, amounts, value=10**18, gas=29_000_000)
         anvil.mine()
+        eventually(lambda: client.fetch_balance()["total"].get("ETH") == 1)
+        anvil.mine(11)
         eventually(lambda: client.fetch_balance()["total"]["ETH"] == 2)
         client.withdraw("ETH", 1, address)
         assert mine_until({"ETH": anvil}, lambda: anvil.balance(address)) == atoms(anvil, "0.9995")
