@@ -182,8 +182,6 @@ SocketConnectPort={address[2]}
 SocketNodelay=Y
 HeartBtInt=30
 ReconnectInterval=5
-# The session never ends, so its numbers are never reset.
-NonStopSession=Y
 StartTime=00:00:00
 EndTime=00:00:00
 FileStorePath=fix-store

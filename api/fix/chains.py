@@ -100,21 +100,18 @@ class Chains:
         if step == "swap out" and is_asked_cancel:
             self._begin_successor(link, order)
             return
-        is_renamed = link.shown != Shown(name)
+        shown = link.shown
         if step == "swap in":
             kind, original_id, link.withheld = reports.REPLACED, link.other_id, ""
-        elif (step == "cancel" and is_asked_cancel) or (
-            step == "amend" and order.change in (Change.REDUCED, Change.MOVED)
-        ):
-            original_id, is_renamed = link.shown.client_id, is_renamed or step == "amend"
-            link.shown = link.shown._replace(client_id=link.other_id)
+        elif step == "cancel" and is_asked_cancel:
+            original_id, shown = shown.client_id, shown._replace(client_id=link.other_id)
+        elif step == "amend" and order.change in (Change.REDUCED, Change.MOVED):
+            original_id = shown.client_id
+            link.shown = shown = shown._replace(client_id=link.other_id)
         if original_id or not order.is_open:
             link.step = None
-        send(
-            "8",
-            reports.event(market, order, link.shown, kind) + fields(("41", original_id)) + suffix,
-        )
-        if is_renamed or link.step:
+        send("8", reports.event(market, order, shown, kind) + fields(("41", original_id)) + suffix)
+        if link.step or link.shown != Shown(name):
             link.order_id, link.ended_at = order.order_id, 0 if order.is_open else order.sequence
             self._put(name, link)
             if link.ended_at:

@@ -115,8 +115,8 @@ def test_a_chain_of_replacements_keeps_its_totals_and_its_place_while_it_shrinks
 
     trader.cancel("c5", "c6", SELL)
     trader.report({150: "4", 11: "c6", 41: "c5", 14: 4, 151: 0})
-    has(trader.status("c6", SELL), {39: "4", 14: 4, 6: 99.5, 17: "0"})
-    trader.cancel("c6", "c7", SELL)
+    has(trader.status("c5", SELL), {39: "4", 14: 4, 6: 99.5, 17: "0"})
+    trader.cancel("c5", "c7", SELL)
     trader.expect("9", {102: "0", 39: "4", 434: "1"})
     trader.cancel("never", "c8", SELL)
     trader.expect("9", {102: "1", 39: "8", 37: "NONE"})

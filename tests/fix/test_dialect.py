@@ -1,0 +1,253 @@
+"""The dialect against the standard, against Binance's, and against what it must refuse."""
+
+import asyncio
+import random
+import re
+import subprocess
+import sys
+from collections import Counter
+from contextlib import suppress
+from types import SimpleNamespace
+from unittest.mock import Mock
+from xml.etree import ElementTree
+
+import ccxt
+import pytest
+
+from api.fix.codec import parse
+from api.fix.dialect import Client
+from api.fix.dictionary import FIELDS, REQUESTS, as_xml
+from api.fix.reasons import TEXTS
+from engine.admission.account_orders import AccountOrders
+from schemas.codes import Reason, names
+from schemas.markets import Catalog
+from tapeline.compiled import ROOT
+from tapeline.listing import DEFAULT_MARKETS
+from tests.fix.clients import STANDARD_DICTIONARY, Fields, stamp
+from tests.fix.orders import BUY, SELL, Trader, funded, has, new_market
+from tests.running import ENVIRONMENT, eventually, output_of, tapeline
+
+
+def logged_on(raw, account, symbol, comp_id="CLIENT", logon=None):
+    client = raw(account, comp_id)
+    assert client.log_on(logon)[35] == "A"
+    return Trader(client, symbol)
+
+
+def test_the_dictionary_departs_from_the_standard_only_where_it_means_to():
+    ours, standard = ElementTree.fromstring(as_xml()), ElementTree.parse(STANDARD_DICTIONARY)
+    known = {field.get("name"): field for field in standard.find("fields")}
+    for field in FIELDS.values():
+        if int(field.tag) < 5000:
+            theirs = known[field.name]
+            # The standard's 99 for that one does not fit its own type, which is one character.
+            kind = "INT" if field.name == "MassCancelRejectReason" else theirs.get("type")
+            assert (field.tag, field.type) == (theirs.get("number"), kind)
+            assert field.values.keys() <= {value.get("enum") for value in theirs}
+
+    def names_in(element):
+        for part in element.iterfind(".//*"):
+            if part.tag == "component":
+                yield from names_in(standard.find(f"components/*[@name='{part.get('name')}']"))
+            yield part.get("name")
+
+    added = set()
+    for message in ours.find("messages"):
+        theirs = standard.find(f"messages/*[@msgtype='{message.get('msgtype')}']")
+        own = set(names_in(message))
+        assert {f.get("name") for f in theirs.findall("field[@required='Y']")} <= own
+        added |= {name for name in own - set(names_in(theirs)) if name in known}
+    assert added == {"RptSeq", "TransactTime"}  # Both in market data.
+
+
+def test_every_reason_has_a_plain_text():
+    assert TEXTS.keys() == names(Reason).keys()
+    assert all(re.fullmatch(r"[a-z_]+: [ -~]+", text) for text in TEXTS.values())
+
+
+def test_the_manuals_client_places_an_order(exchange, tmp_path):
+    url, account = f"tcp://127.0.0.1:{exchange.fix_port}", exchange.account(USDT=1000)
+    (tmp_path / "tapeline.cfg").write_text(output_of("connect", "quickfix", "--url", url))
+    (tmp_path / "tapeline.xml").write_text(output_of("connect", "fix-dictionary"))
+    code = re.search(r"(?s)```python\n(.*?)```", (ROOT / "docs/fix.md").read_text())[1]
+    keys = {"TAPELINE_API_KEY": account.api_key, "TAPELINE_SECRET": account.secret}
+    printed = subprocess.check_output(
+        [sys.executable, "-c", code], cwd=tmp_path, env=ENVIRONMENT | keys, text=True, timeout=60
+    )
+    assert "|150=0|" in printed
+    assert "must name the FIX port" in tapeline("connect", "quickfix").stderr
+
+
+def scenario():
+    """Which of two traders acts, the name, side, quantity and price of an order, and the act."""
+    chance, placed = random.Random(7), []
+    for step in range(120):
+        action = chance.choice(["GTC"] * 5 + ["IOC", "FOK", "post", "market", "cancel", "shrink"])
+        if action in ("cancel", "shrink") and placed:
+            who, name, side, _, price = placed.pop(chance.randrange(len(placed)))
+            yield who, name, side, 1, price, action
+            continue
+        order = chance.randrange(2), f"o{step}", chance.choice([BUY, SELL]), chance.randint(2, 9)
+        order += (chance.randint(97, 103),)
+        placed += [order] if action == "GTC" else []
+        yield *order, action if action not in ("cancel", "shrink") else "GTC"
+
+
+def through_binance(client, symbol, name, side, quantity, price, action):
+    named = {"symbol": symbol, "origClientOrderId": name}
+    terms = {"symbol": symbol, "newClientOrderId": name, "quantity": quantity}
+    terms["side"] = "BUY" if side == BUY else "SELL"
+    with suppress(ccxt.ExchangeError):
+        if action == "cancel":
+            client.private_delete_order(named)
+        elif action == "shrink":
+            client.request("order/amend/keepPriority", "private", "PUT", named | {"newQty": 1})
+        elif action == "market":
+            client.private_post_order(terms | {"type": "MARKET"})
+        elif action == "post":
+            client.private_post_order(terms | {"type": "LIMIT_MAKER", "price": price})
+        else:
+            client.private_post_order(
+                terms | {"type": "LIMIT", "price": price, "timeInForce": action}
+            )
+
+
+def through_fix(trader, name, side, quantity, price, action):
+    request_id = f"{name}-{action}" if action in ("cancel", "shrink") else name
+    if action == "cancel":
+        trader.cancel(name, request_id, side)
+    elif action == "shrink":
+        trader.replace(name, request_id, side, quantity, price)
+    else:
+        more = {"IOC": {59: 3}, "FOK": {59: 4}, "post": {18: 6}}.get(action)
+        trader.order(name, side, quantity, None if action == "market" else price, more)
+    while trader.client.receive().get(11) != request_id:
+        pass
+
+
+def test_binances_dialect_and_fix_give_the_same_trades_and_balances(exchange, raw):
+    outcomes = []
+    for is_fix in (False, True):
+        symbol = new_market(exchange, band=0)
+        accounts = [funded(exchange, symbol) for _ in range(2)]
+        clients = [exchange.ccxt(account) for account in accounts]
+        traders = [logged_on(raw, account, symbol) for account in accounts if is_fix]
+        for who, *step in scenario():
+            if is_fix:
+                through_fix(traders[who], *step)
+            else:
+                through_binance(clients[who], symbol, *step)
+        trades = clients[0].public_get_trades({"symbol": symbol})
+        balances = [
+            (each["asset"] == "USDT", each["free"], each["locked"])
+            for client in clients
+            for each in client.private_get_account({"omitZeroBalances": "true"})["balances"]
+        ]
+        outcomes.append(([(t["price"], t["qty"], t["isBuyerMaker"]) for t in trades], balances))
+    assert outcomes[0] == outcomes[1]
+    assert len(outcomes[0][0]) > 20
+
+
+def test_a_key_that_only_reads_cannot_trade_and_gets_no_reports(exchange, raw):
+    account = exchange.account(USDT=1000)
+    key = exchange.key(account, permissions=["read"])
+    assert "may trade" in raw(key, "GUARDED").log_on({8013: "Y"})[58]
+    reader = logged_on(raw, key, "BTCUSDT", "READER")
+    logged_on(raw, account, "BTCUSDT").rest("bid", BUY, 1, 10)
+    reader.order("new", BUY, 1, 10)
+    reader.replace("bid", "less", BUY, 0.5, 10)
+    reader.cancel("bid", "undo", BUY)
+    reader.send("q", {11: "all", 530: 7, 60: stamp()})
+    for kind in "DGFq":
+        reader.expect("j", {372: kind, 380: "6"})
+    has(reader.status("bid", BUY), {39: "0", 151: 1})
+
+
+def test_rate_limits_are_shared_with_the_other_dialects(exchange, raw):
+    symbol = new_market(exchange)
+    account = funded(exchange, symbol, tier="standard")
+    trader = logged_on(raw, account, symbol)
+    for count in range(1001):  # One of the two windows that these may fall in has over 500.
+        trader.order(f"o{count}", BUY, 1, "10.001")
+    refusals = [m for m in (trader.client.receive() for _ in range(1001)) if m[35] == "j"]
+    assert refusals[0][58].startswith("rate_limited: the limit is 500 in 10 s")
+
+    def is_refused_by_both():
+        trader.send("AF", {584: "heavy", 585: 7})
+        if trader.client.receive()[35] == "j":
+            try:
+                exchange.ccxt(account).private_get_account()
+            except (ccxt.RateLimitExceeded, ccxt.DDoSProtection):
+                return True
+        return False
+
+    assert any(is_refused_by_both() for _ in range(200))
+
+
+@pytest.mark.parametrize("is_wanted", [True, False])
+def test_cancel_on_disconnect_ends_even_an_order_in_flight(exchange, raw, is_wanted):
+    symbol = new_market(exchange)
+    account = funded(exchange, symbol)
+    copy = logged_on(raw, account, symbol, "COPY", {9406: "Y"})
+    trader = logged_on(raw, account, symbol, logon={8013: "Y" if is_wanted else "N"})
+    trader.rest("old", BUY, 1, 10)
+    trader.replace("old", "new", BUY, 1, 11)
+    trader.send("5", {})
+    while trader.client.receive():
+        pass
+    assert [copy.report({})[150] for _ in range(3)] == ["0", "4", "0"]
+    if is_wanted:
+        assert copy.report({11: "new", 150: "4"})[58].startswith("cancel_timer")
+    has(copy.status("new", BUY), {39: "4" if is_wanted else "0"})
+
+
+def test_fuzzed_values_are_each_answered_within_the_dictionary(exchange, raw):
+    symbol, chance = new_market(exchange), random.Random(1)
+    trader = logged_on(raw, funded(exchange, symbol), symbol)
+    odd = ["0", "-1", "1e99", "9" * 30, "0.000000000001", "NaN", "\xb2", "\0", "=", " ", "6 E", "Y"]
+    odd += ["x" * 500, "'; --", "19700101-00:00:00", "99991231-23:59:60", "tapeline-1", "1", "3"]
+    usual = {55: symbol, 54: BUY, 60: stamp(), 40: 2, 38: 2, 44: 10, 530: 1, 585: 7, 559: 0}
+    usual |= {584: "a", 320: "b", 262: "c", 263: 0, 264: 1}
+    for step in range(1500):
+        kind = chance.choice([*"DDDDGGF", *REQUESTS])
+        tags = [int(member.field.tag) for member in REQUESTS[kind] if not member.group]
+        known = usual | {11: f"n{step}", 41: f"n{step - chance.randint(1, 4)}", 44: 10 + step % 2}
+        body = {tag: known[tag] for tag in tags if tag in known}
+        body |= {tag: chance.choice(odd) for tag in chance.sample(tags, chance.randrange(3))}
+        groups = {267: 1, 269: chance.choice(odd), 146: 1, 55: symbol} if kind == "V" else {}
+        trader.client.send(kind, body | groups)
+    trader.client.send("x", {320: "end", 559: 4})
+    answers = []
+    while (message := trader.client.receive()).get(320) != "end":
+        answers.append(message)
+    eventually(lambda: answers.extend(trader.client.drain()) or len(answers) >= 1500)
+    assert {message[35] for message in answers} >= {*"389ryWY"}
+    fields = {int(field.tag): field for field in FIELDS.values()}
+    for tag, value in (pair for message in answers for pair in message.pairs):
+        assert value
+        assert not fields[tag].values or set(value.split()) <= fields[tag].values.keys()
+    assert "Traceback" not in exchange.output
+
+
+@pytest.mark.parametrize(("kind", "expected"), [("D", "A"), ("F", "6"), ("q", None)])
+def test_an_unknown_outcome_is_pending_and_not_rejected(kind, expected):
+    def submit(request, on_answer):
+        request.reason = Reason.OUTCOME_UNKNOWN
+        on_answer(request)
+
+    async def answer():
+        (catalog := Catalog()).add(DEFAULT_MARKETS[0])
+        traffic = SimpleNamespace(requests=0, refusals=Counter())
+        service = Mock(catalog=catalog, traffic=traffic, view=Mock(orders={1: AccountOrders()}))
+        service.exchange.submit = submit
+        sent = asyncio.Queue()
+        session = Mock(account=1, memory={}, when_saved=asyncio.get_running_loop().call_soon)
+        session.send = lambda kind, body: sent.put_nowait(Fields(f"35={kind}\x01{body}"))
+        client = Client(service, session, Mock(), Counter())
+        client.on_logon(parse("108=30"))
+        terms = f"11=b|41=a|55={DEFAULT_MARKETS[0].symbol}|54=1|40=1|38=1|530=7"
+        client.on_message(parse(f"35={kind}|{terms}".replace("|", "\x01")))
+        return await sent.get()
+
+    told = has(asyncio.run(answer()), {35: "8" if expected else "B", 150: expected, 39: expected})
+    assert told[58].startswith("outcome_unknown")
