@@ -17,6 +17,7 @@ BENCHMARKS = [
     "perpetuals",
     "liquidation",
     "gateway",
+    "fix",
     "fanout",
     "console",
     "desk",

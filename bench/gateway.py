@@ -18,15 +18,15 @@ from bench.sockets import TIMEOUT_S, converse, framed, succeeded, websockets_to
 
 _API = "/ws-api/v3"
 _PACED_CALLS, _PACE_S = 8000, 0.001
-_SOCKET_CALLS, _WINDOW = 20_000, 200
+SOCKET_CALLS, WINDOW = 20_000, 200
 _HTTP_CLIENTS, _HTTP_CALLS_EACH = 50, 100
 _TRADES = _SYNCS = 1000
 
 
 def run() -> None:
     with tapeline() as (gateway, new_traders):
-        rate = median(_socket_rate(gateway, new_traders()) for _ in range(ROUNDS))
-        case = f"usual, {_WINDOW} in flight"
+        rate = SOCKET_CALLS / median(socket_cpu_s(gateway, new_traders()) for _ in range(ROUNDS))
+        case = f"usual, {WINDOW} in flight"
         report("WS orders", case, f"{rate:,.0f}/s", "", "", "20,000/CPU s", rate >= 20_000)
         _compare_http(gateway, new_traders)
         report_latency("Order answer", "1,000/s", answer_latencies_s(gateway, new_traders()), 1)
@@ -56,11 +56,11 @@ def frames_of(calls: Iterable[Call]) -> list[bytes]:
     return [framed(call.for_socket(number)) for number, call in enumerate(calls)]
 
 
-def _socket_rate(gateway: Server, traders: Traders) -> float:
-    frames = frames_of(islice(traders.usual(), _SOCKET_CALLS))
+def socket_cpu_s(gateway: Server, traders: Traders) -> float:
+    frames = frames_of(islice(traders.usual(), SOCKET_CALLS))
     start_s = gateway.cpu_s()
-    send_all(gateway, frames, _WINDOW)
-    return len(frames) / (gateway.cpu_s() - start_s)
+    send_all(gateway, frames, WINDOW)
+    return gateway.cpu_s() - start_s
 
 
 def send_all(gateway: Server, frames: list[bytes], window: int) -> None:

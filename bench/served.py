@@ -21,6 +21,7 @@ from tapeline.folder import DataFolder
 class Server(NamedTuple):
     port: int
     pid: int
+    fix_port: int = 0
 
     def cpu_s(self) -> float:
         """User and system time, of every thread."""
@@ -44,17 +45,18 @@ def serving(folder: DataFolder, *options: str) -> Iterator[Server]:
         text=True,
     ) as supervisor:
         try:
-            yield Server(_announced_port(supervisor), _gateway_pid(supervisor.pid))
+            port, fix_port = _announced_ports(supervisor)
+            yield Server(port, _gateway_pid(supervisor.pid), fix_port)
         finally:
             supervisor.terminate()
 
 
 @contextmanager
-def tapeline() -> Iterator[tuple[Server, Callable[[], Traders]]]:
+def tapeline(*options: str) -> Iterator[tuple[Server, Callable[[], Traders]]]:
     """A sandbox's gateway, and a source of funded market makers."""
     with TemporaryDirectory() as scratch:
         folder = DataFolder(Path(scratch) / "data")
-        with serving(folder, "--sandbox") as gateway:
+        with serving(folder, "--sandbox", *options) as gateway:
             url, funds = f"http://127.0.0.1:{gateway.port}", {"USDT": "1e8", "BTC": "1e6"}
 
             def new_traders() -> Traders:
@@ -75,11 +77,12 @@ def baseline(serve: Callable[[socket.socket], None]) -> Iterator[Server]:
             process.join()
 
 
-def _announced_port(supervisor: subprocess.Popen[str]) -> int:
+def _announced_ports(supervisor: subprocess.Popen[str]) -> tuple[int, int]:
     output = ""
     for line in supervisor.stdout or []:
         if found := re.search(r" at http://127\.0\.0\.1:(\d+)", line):
-            return int(found[1])
+            fix = re.search(r"FIX on port (\d+)", output)
+            return int(found[1]), int(fix[1]) if fix else 0
         output += line
     sys.exit(f"the exchange did not start:\n{output}")
 

@@ -10,6 +10,8 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from api.access import AccessSettings
+from api.fix.acceptor import FixPort
+from api.fix.settings import FixSettings
 from api.pipeline import Reached
 from api.rate_limits import TierLimits
 from api.reconciliation import Reconciliation
@@ -65,17 +67,19 @@ async def remote_of(folder, checkpoint, events=None):
 
 
 class Gateway(Running):
-    """Another gateway of a running exchange, with no files of its own but a checkpoint."""
+    """Another gateway of a running exchange, with no files of its own but a checkpoint and FIX's."""
 
     def __init__(self, exchange, checkpoint, lag_s):
         self.folder = exchange.folder
-        with socket.create_server(("127.0.0.1", 0)) as listener:
-            self.port = listener.getsockname()[1]
-            arguments = map(str, (self.folder.root, checkpoint, listener.fileno(), lag_s))
+        anywhere = "127.0.0.1", 0
+        with socket.create_server(anywhere) as listener, socket.create_server(anywhere) as fix:
+            self.port, self.fix_port = listener.getsockname()[1], fix.getsockname()[1]
+            descriptors = listener.fileno(), fix.fileno()
+            arguments = map(str, (self.folder.root, checkpoint, *descriptors, lag_s))
             self.process = subprocess.Popen(
                 [sys.executable, "-m", __name__, *arguments],
                 env=ENVIRONMENT,
-                pass_fds=[listener.fileno()],
+                pass_fds=descriptors,
             )
 
     def __enter__(self):
@@ -86,7 +90,7 @@ class Gateway(Running):
         self.process.wait()
 
 
-async def _serve(root, checkpoint, descriptor, lag_s):
+async def _serve(root, checkpoint, descriptor, fix_descriptor, lag_s):
     folder = DataFolder(Path(root))
     events = Lagging(folder.events, float(lag_s))
     async with remote_of(folder, Path(checkpoint), events) as remote:
@@ -105,6 +109,9 @@ async def _serve(root, checkpoint, descriptor, lag_s):
             tree_builder=TreeBuilder(folder),
             stop=asyncio.Event(),
             access=AccessSettings(standard=TierLimits(KEY_WEIGHT, 1000, 500)),
+            fix=FixPort(
+                socket.socket(fileno=int(fix_descriptor)), Path(f"{checkpoint}.fix"), FixSettings()
+            ),
         )
 
 
