@@ -5,6 +5,8 @@ import time
 from datetime import UTC, datetime
 from functools import lru_cache
 
+from zlib_ng.zlib_ng import adler32
+
 from api.fix.rejects import Fault, LogoutError, RejectError
 
 SOH = "\x01"
@@ -18,6 +20,7 @@ _TIME = re.compile(r"([0-9]{8}-[0-9]{2}:[0-9]{2}):([0-5][0-9]|60)(?:\.([0-9]{3})
 # A data field may hold any byte, so the field before it gives its length.
 _DATA_AFTER = {"90": "91", "93": "89", "95": "96", "212": "213", "354": "355"}
 _LENGTH_TAGS = frozenset(_DATA_AFTER)
+_NOT_SEPARATORS = bytes(set(range(256)) - set(b"=\x01"))
 
 
 class Framer:
@@ -44,7 +47,7 @@ class Framer:
                 end = body_start + length
                 if end + 7 > len(data):
                     return None
-                trailer = _TRAILERS[sum(data[start:end]) & 255]
+                trailer = _TRAILERS[_checksum(data[start:end])]
                 if data.startswith(trailer, end - 1) and data.startswith(b"35=", body_start):
                     if head[1] != b"FIX.4.4":
                         raise LogoutError("BeginString must be FIX.4.4")
@@ -62,12 +65,16 @@ class Framer:
 class Message(dict[str, str]):
     """Values by tag. Indexing by a tag that is not there raises the Reject for that."""
 
-    __slots__ = ("number", "pairs")
+    __slots__ = ("number", "parts")
     number: int  # MsgSeqNum.
-    pairs: list[list[str]]  # Each tag and value in order, those that repeat too.
+    parts: list[str]  # Tags and values by turns, those that repeat too.
 
     def __missing__(self, tag: str) -> str:
         raise RejectError(Fault.REQUIRED_TAG_MISSING, tag)
+
+    @property
+    def pairs(self) -> list[tuple[str, str]]:
+        return list(zip(self.parts[::2], self.parts[1::2], strict=True))
 
     @property
     def may_be_repeat(self) -> bool:
@@ -102,30 +109,34 @@ class Message(dict[str, str]):
 
 def parse(body: str) -> Message:
     """Never fails: a field with no `=` is a tag with no value, which a `Shape` refuses."""
-    pairs = [field.split("=", 1) for field in body.split(SOH)]
-    try:
-        message = Message(pairs)
-        is_plain = _LENGTH_TAGS.isdisjoint(message)
-    except ValueError:
-        is_plain = False
-    if not is_plain:
-        message = Message(pairs := _pairs_with_data(body))
-    message.pairs = pairs
+    separators = body.encode("latin-1").translate(None, _NOT_SEPARATORS)
+    if separators == b"=\x01" * (len(separators) // 2) + b"=":  # As a rule one split will do.
+        message = _message_of(body.replace("=", SOH).split(SOH))
+        if message.keys().isdisjoint(_LENGTH_TAGS):
+            return message
+    return _message_of(_parts_with_data(body))
+
+
+def _message_of(parts: list[str]) -> Message:
+    each = iter(parts)
+    message = Message(zip(each, each))  # noqa: B905 (a keyword makes `zip` slow to call)
+    message.parts = parts
     return message
 
 
-def _pairs_with_data(body: str) -> list[list[str]]:
-    pairs, at, data_tag, length = [], 0, None, 0
+def _parts_with_data(body: str) -> list[str]:
+    parts: list[str] = []
+    at, data_tag, length = 0, None, 0
     body += SOH
     while at < len(body):
         tag, _, value = body[at : (end := body.index(SOH, at))].partition("=")
         start = at + len(tag) + 1
         if tag == data_tag and body.startswith(SOH, start + length):
             value = body[start : (end := start + length)]
-        pairs.append([tag, value])
+        parts += tag, value
         data_tag = _DATA_AFTER.get(tag) if is_number(value) else None
         at, length = end + 1, int(value) if data_tag else 0
-    return pairs
+    return parts
 
 
 def is_number(text: str) -> bool:
@@ -141,7 +152,12 @@ def fields(*pairs: tuple[str, object]) -> str:
 def frame(body: str) -> bytes:
     """`body` begins with MsgType and ends with SOH."""
     data = f"8=FIX.4.4\x019={len(body)}\x01{body}".encode("latin-1", "replace")
-    return b"%b10=%03d\x01" % (data, sum(data) & 255)
+    return b"%b10=%03d\x01" % (data, _checksum(data))
+
+
+def _checksum(data: bytes) -> int:
+    """Adler-32 begins with the sum of the bytes, and is faster while that stays below 65,521."""
+    return (adler32(data, 0) if len(data) <= 512 and data.isascii() else sum(data)) & 255
 
 
 def now_ms() -> int:

@@ -49,6 +49,7 @@ class Session:
         self._on_change = on_change
         self._is_changed = self._is_reset = False
         self._route = f"\x0149={COMP_ID}\x0156={state.comp_id}\x0134="
+        self._time = ""  # The SendingTime of all that leaves after the next commit.
         self._outbox: list[bytes] = []
         self._steps: list[Callable[[], None]] = []
         self._unsaved: list[tuple[int, bytes]] = []
@@ -65,16 +66,14 @@ class Session:
         is not kept, such as market data, is gap-filled in a resend.
         """
         state = self.state
-        framed = frame(
-            f"35={kind}{self._route}{state.next_out}\x0152={timestamp(now_ms())}\x01{body}"
-        )
+        if not self._is_changed:
+            self.touch()
+        framed = frame(f"35={kind}{self._route}{state.next_out}\x0152={self._time}\x01{body}")
         if keep:
             self._unsaved.append((state.next_out, framed))
         if self.line is not None:
             self._outbox.append(framed)
         state.next_out += 1
-        if not self._is_changed:
-            self.touch()
 
     def hold(self, message: Message) -> None:
         """Until its `release`, a restart asks the client for this message again."""
@@ -106,7 +105,7 @@ class Session:
 
     def touch(self) -> None:
         if not self._is_changed:
-            self._is_changed = True
+            self._is_changed, self._time = True, timestamp(now_ms())
             self._on_change(self)
 
     def reset(self) -> None:

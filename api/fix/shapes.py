@@ -29,7 +29,7 @@ class Shape:
 
     def check(self, message: Message) -> None:
         tags = tuple(message)
-        if tags != self._passed or len(tags) != len(message.pairs) or not all(message.values()):
+        if tags != self._passed or 2 * len(tags) != len(message.parts) or not all(message.parts):
             self._check_fields(message)
             self._passed = tags
 

@@ -83,5 +83,11 @@ def test_a_data_field_holds_any_bytes(data):
     }
 
 
+@given(st.sampled_from("~\x7f\xff"), st.integers(200, 600))
+def test_the_checksum_holds_for_long_messages_of_high_bytes(character, length):
+    pairs = [("35", "0"), ("58", character * length)]
+    assert frame(fields(*pairs)) == framed(pairs)
+
+
 def test_a_value_cannot_add_a_field():
     assert parse(fields(("58", "a\x0139=2"))[:-1]) == {"58": "a 39=2"}

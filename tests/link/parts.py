@@ -67,7 +67,7 @@ async def remote_of(folder, checkpoint, events=None):
 
 
 class Gateway(Running):
-    """Another gateway of a running exchange, with no files of its own but a checkpoint and FIX's."""
+    """Another gateway of a running exchange, with only a checkpoint and a FIX store of its own."""
 
     def __init__(self, exchange, checkpoint, lag_s):
         self.folder = exchange.folder
