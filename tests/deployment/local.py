@@ -155,7 +155,7 @@ class Deployment:
 
     def gateway(self, name):
         """As reached through its published port."""
-        [published] = self.services[name]["ports"]
+        published = self.services[name]["ports"][0]  # The second is for FIX.
         port = self.port(name, int(published.rpartition(":")[2]))
         return Gateway(Path(self.environment(name)["TAPELINE_DATA"]), port)
 

@@ -5,6 +5,7 @@ import re
 import shlex
 import signal
 import subprocess
+from contextlib import closing
 
 import pytest
 
@@ -12,6 +13,7 @@ from tapeline.compiled import ROOT
 from tests.brokers import REAL_ADDRESS
 from tests.deployment.compose import BASE
 from tests.deployment.local import Deployment
+from tests.fix.clients import RawClient
 from tests.running import TAPELINE, eventually
 
 
@@ -52,3 +54,9 @@ def test_each_role_logs_only_json(deployment):
     for name in deployment.roles:
         assert {json.loads(line)["role"] for line in deployment.logs(name).splitlines()} <= {name}
     assert deployment.logs("gateway")
+
+
+def test_the_gateway_takes_fix(deployment):
+    account = deployment.gateway("gateway").account()
+    with closing(RawClient(deployment.port("gateway", 9878), account, "COMPOSE")) as client:
+        assert client.log_on()[35] == "A"

@@ -69,7 +69,6 @@ def test_quickfix_gets_what_it_missed_while_away(initiator, market):
 
 
 def test_a_kill_in_a_stream_of_orders_loses_and_repeats_nothing(exchange, initiator, market):
-    """There are more orders than the engine remembers the names of, once they have ended."""
     client, names = initiator(market.account), [f"n{number}" for number in range(3000)]
     for number, name in enumerate(names):
         client.send("D", market.bid(name) | {59: 3})
