@@ -87,7 +87,7 @@ def connect(data: Path | None, url: str | None) -> AdminClient:
     if not _keeps_secrets(url):
         raise UserError("--url must be https://HOST, or else http:// to a loopback address")
     token = os.environ.get(TOKEN_VARIABLE, "").strip()
-    if not re.fullmatch("[0-9a-f.]+", token):
+    if not re.fullmatch("[0-9a-z.-]+", token):
         raise UserError(f"{TOKEN_VARIABLE} must hold a token from `tapeline operator create`")
     return AdminClient(url, token)
 
