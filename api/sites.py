@@ -15,9 +15,14 @@ def is_cross_site(host: str, origin: str, fetch_site: str) -> bool:
 
 def is_known_host(host: str, host_names: Collection[str]) -> bool:
     """Anyone can point a name of theirs at this machine, and so pass for the same site."""
-    name = (host[1:].partition("]") if host.startswith("[") else host.partition(":"))[0].lower()
+    name = name_in(host)
     try:
         ip_address(name)
     except ValueError:
         return name == "localhost" or name in host_names
     return True
+
+
+def name_in(host: str) -> str:
+    """Without its port."""
+    return (host[1:].partition("]") if host.startswith("[") else host.partition(":"))[0].lower()

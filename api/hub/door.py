@@ -9,7 +9,7 @@ from starlette.exceptions import HTTPException
 
 from api.access import Access, subscriber
 from api.allowances import HANDSHAKES_PER_MINUTE, Allowance
-from api.sites import CROSS_SITE, UNKNOWN_HOST, is_cross_site, is_known_host
+from api.sites import CROSS_SITE, UNKNOWN_HOST, is_cross_site, is_known_host, name_in
 
 MAX_CONNECTIONS = 50_000  # With those of HTTP.
 MAX_CONNECTIONS_PER_ADDRESS = 300
@@ -71,14 +71,16 @@ class Door:
         return address
 
     def check_site(self, host: str, origin: str, fetch_site: str) -> None:
-        """Browsers let any page open a socket to any host, but say which page it is."""
+        """Browsers let any page open a socket to any host, but say which page it is.
+
+        websocket-client names the host that it dialled, which a proxy may have taken out of `Host`.
+        """
+        names = self._access.settings.host_names
+        if name_in(origin.partition("://")[2]) in names:
+            return
         if is_cross_site(host, origin, fetch_site):
             raise HandshakeError(403, f"{CROSS_SITE.capitalize()}.\n")
-        if (
-            self._is_private
-            and origin
-            and not is_known_host(host, self._access.settings.host_names)
-        ):
+        if self._is_private and origin and not is_known_host(host, names):
             raise HandshakeError(403, f"{UNKNOWN_HOST.capitalize()}.\n")
 
     def enter(self, address: str) -> None:

@@ -1,10 +1,12 @@
 """Logins on an exchange that is no sandbox, behind a proxy, with a second gateway."""
 
 import asyncio
+import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import websocket
 from pyotp import TOTP
 from starlette.exceptions import HTTPException
 
@@ -25,6 +27,7 @@ sign_up = true
 trusted_proxies = ["127.0.0.1"]
 address_sign_ups_per_hour = 1
 operator_login_lasts_s = 1
+host_names = ["exchange.invalid"]
 """
 
 
@@ -128,6 +131,22 @@ def test_a_lagging_gateway_knows_each_login_at_once_and_keeps_its_own_settings(
         key = there.do("session")
         here.do("sign-out")
         assert (there.is_signed_in, there.key_works(key)) == (False, False)
+
+
+@pytest.mark.parametrize(
+    ("dialled", "host"),
+    [
+        ("gateway:8080", None),
+        ("exchange.invalid", None),
+        ("[::1]:8080", None),
+        ("exchange.invalid:8443", "gateway:8080"),  # As a proxy may pass it on.
+    ],
+)
+def test_the_hyperliquid_sdk_s_socket_client_is_let_in_by_any_name(exchange, dialled, host):
+    """It is the only client that sends an `Origin`. The name is never looked up."""
+    with socket.create_connection(("127.0.0.1", exchange.port)) as wire:
+        opened = websocket.create_connection(f"ws://{dialled}/ws", socket=wire, host=host)
+        assert opened.status == 101
 
 
 def test_logins_and_passwords_survive_a_kill(exchange, ada):
