@@ -17,6 +17,8 @@ from api.binance.rest import endpoints, refuse_other_calls
 from api.binance.sockets import Sockets
 from api.binance.wallet.calls import wallet_calls
 from api.console.calls import console_endpoints
+from api.console.passwords import Passwords
+from api.console.recovery import recovery_calls
 from api.console.serving import add_console_files
 from api.exchange import Bulletins, Exchange
 from api.fix.acceptor import Acceptor, FixPort
@@ -100,7 +102,9 @@ async def serve_gateway(
     hyperliquid = Context(service.for_perpetuals(), sandbox=sandbox)
     shared_sockets = HyperliquidSockets(hyperliquid, binance.open_session)
     sessions: OpenSession = shared_sockets.open_session
-    calls |= hyperliquid_endpoints(hyperliquid) | console_endpoints(_bare_app(), operators)
+    calls |= hyperliquid_endpoints(hyperliquid)
+    passwords = Passwords(master_key)
+    admin.include_router(recovery_calls(passwords))
     add_admin_calls(admin, operators)
     if sandbox_mover is not None:
         sockets = FaultySockets(Faults(service.view.registry))
@@ -108,9 +112,11 @@ async def serve_gateway(
         calls, sessions = with_faults(calls, sockets.faults), sockets.wrap(sessions)
     if sandbox_index is not None:
         admin.include_router(index_calls(sandbox_index))
-    auditors = sql_endpoints(operators, history.clickhouse)
+    # These are spared the sandbox's faults, which an operator signs in to clear.
+    calls |= console_endpoints(_bare_app(), operators, passwords)
+    calls |= sql_endpoints(operators, history.clickhouse)
     config = uvicorn.Config(
-        with_fast_paths(_http_app(service, health, admin), {**calls, **auditors}),
+        with_fast_paths(_http_app(service, health, admin), calls),
         http=partial(BoundedHttp, access.request_deadline_s),  # type: ignore[arg-type]
         ws=partial(Connection, door, sessions),  # type: ignore[arg-type]
         lifespan="off",

@@ -13,11 +13,12 @@ from api.live_board import LiveBoard
 from api.traffic import Traffic
 from engine.admission.order_checks import objection_to_terms
 from engine.admission.order_state import OrderState
-from engine.admission.request import Request
+from engine.admission.request import Request, operate
 from engine.ledger.balances import Balance
 from engine.risk.position import Position
 from schemas.codes import Phase, Reason, Status, Wallet
 from schemas.markets import Market
+from schemas.notes import RevokeKey
 from schemas.specs import Asset
 from sinks.candle_history import CandleHistory
 from sinks.history import History, OrderRecord
@@ -86,6 +87,14 @@ class Service:
         if request.reason:
             raise RefusedError(request.reason)
         return request
+
+    async def revoke(self, key_ids: list[str], operator: str) -> None:
+        for key_id in key_ids:
+            try:
+                await self.execute(operate(RevokeKey(key_id, operator=operator)))
+            except RefusedError as error:
+                if error.reason != Reason.UNKNOWN_KEY:  # Or else it has just ended anyway.
+                    raise
 
     def check_order(self, request: Request) -> None:
         """Refuse a new order for what is wrong with it whatever the book and the funds."""

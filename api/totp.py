@@ -73,4 +73,14 @@ class Totp:
         return b32encode(totp_key(self._master_key, account, nonce)).decode()
 
     async def _log(self, account: int, nonce: str) -> None:
-        await self._service.execute(operate(SetTotp(account, nonce, operator=f"account {account}")))
+        await set_totp(self._service, SetTotp(account, nonce, operator=f"account {account}"))
+
+
+async def set_totp(service: Service, note: SetTotp) -> None:
+    """No login outlives the rules that it came in under.
+
+    One whose key may withdraw could otherwise enrol an authenticator without the password.
+    """
+    await service.execute(operate(note))
+    logins = service.view.registry.logins.of(note.account)
+    await service.revoke([login.key_id for login in logins], note.operator)

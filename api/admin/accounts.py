@@ -11,6 +11,7 @@ from api.admin.guard import AccountsOperator, AccountsViewer, Operator
 from api.admin.markets import find_market
 from api.admin.terms import Amount, Count, Terms, plain
 from api.keys import api_key_of, new_key_id, secret_of
+from api.service import RefusedError
 from engine.admission.registry import Account
 from engine.admission.request import change_collateral
 from schemas.amounts import MAX_UNITS, parse_units
@@ -161,11 +162,25 @@ async def change_account(
 async def fund_account(
     operator: AccountsOperator, account: int, funds: dict[str, Amount]
 ) -> AccountDetail:
-    find_account(operator, account)
-    if not funds:
-        raise HTTPException(400, "name an asset and an amount")
-    for asset, units in parse_deposits(operator, funds):
+    """Adds these amounts, each time that it is called."""
+    for asset, units in _funding(operator, account, funds):
         await operator.carry_out(Deposit(account, asset, units))
+    return _detail(operator, account)
+
+
+@router.put("/{account}/funds")
+async def top_up_account(
+    operator: AccountsOperator, account: int, funds: dict[str, Amount]
+) -> AccountDetail:
+    """Raises each spot balance to its amount, so a call whose answer was lost can be sent again."""
+    service, wanted = operator.admin.service, _funding(operator, account, funds)
+    async with operator.admin.funding_lock:
+        if not (await service.catch_up() and service.exchange.is_ready):
+            raise RefusedError(Reason.NOT_READY)
+        owned = {asset.id: free + held for asset, free, held in service.balances(account)}
+        for asset, units in wanted:
+            if (lacking := units - owned.get(asset, 0)) > 0:
+                await operator.carry_out(Deposit(account, asset, lacking))
     return _detail(operator, account)
 
 
@@ -221,6 +236,13 @@ def _own_wallet(operator: Operator, address: str) -> str:
     if operator.view.registry.signers.objection(AddSigner(address, 0), operator.view.time_us):
         raise HTTPException(409, f"{address} is or was a wallet or an agent here")
     return address
+
+
+def _funding(operator: Operator, account: int, funds: dict[str, str]) -> list[tuple[int, int]]:
+    find_account(operator, account)
+    if not funds:
+        raise HTTPException(400, "name an asset and an amount")
+    return parse_deposits(operator, funds)
 
 
 def parse_deposits(operator: Operator, funds: dict[str, str]) -> list[tuple[int, int]]:

@@ -14,11 +14,11 @@ from api.custody.addresses import canonical
 from api.custody.waiting import approvals_missing, why_it_waits
 from api.custody.wallets import ShownChain, shown_chains
 from api.keys import is_first_hand
+from api.totp import set_totp
 from engine.custody.checks import MAX_TEXT_LENGTH, is_text
 from engine.custody.withdrawals import is_signed
 from schemas.codes import Stage, names
 from schemas.custody_notes import BlockAddress, ReviewWithdrawal, SetTotp, Withdrawal
-from schemas.notes import RevokeKey
 
 _STAGES = names(Stage)
 
@@ -142,10 +142,7 @@ async def unblock_address(operator: Owner, address: str) -> ShownBlock:
 async def reset_totp(operator: Owner, account: int) -> dict[str, int]:
     """For a customer who has lost their authenticator. They can then enrol another."""
     find_account(operator, account)
-    await operator.carry_out(SetTotp(account, ""))
-    # Their keys may withdraw, and so could enrol another authenticator without the password.
-    for login in operator.view.registry.logins.of(account):
-        await operator.carry_out(RevokeKey(login.key_id))
+    await set_totp(operator.admin.service, SetTotp(account, "", operator=operator.name))
     return {"account": account}
 
 

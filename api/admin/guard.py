@@ -37,6 +37,7 @@ class Admin:
     sandbox: bool
     chains: Mapping[str, ChainSettings]
     rules_lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    funding_lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
 class Operator:

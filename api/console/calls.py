@@ -14,7 +14,7 @@ from api.console import security, signing_in
 from api.console.passwords import Passwords
 from api.console.serving import HEADERS
 from api.console.throttle import Throttle
-from api.console.visit import Console
+from api.console.visit import LOGIN_COOKIE, Console, login_of
 from api.http import TooLargeError, json_response, read_body
 from api.rate_limits import RateLimitedError
 from api.service import RefusedError
@@ -25,11 +25,13 @@ from schemas.codes import Reason
 _MAX_BODY_BYTES = 8 * 1024
 
 
-def console_endpoints(app: FastAPI, admin: Admin) -> dict[tuple[str, str], ASGIApp]:
+def console_endpoints(
+    app: FastAPI, admin: Admin, passwords: Passwords
+) -> dict[tuple[str, str], ASGIApp]:
     """Fills a bare app, and gives it by each of its methods and paths."""
     service, master_key = admin.service, admin.master_key
     app.state.console = Console(
-        admin, Passwords(master_key), Throttle(service.access), Totp(service, master_key)
+        admin, passwords, Throttle(service.access), Totp(service, master_key)
     )
     app.add_middleware(_Gate, admin)
     add_error_handlers(app)
@@ -91,8 +93,14 @@ class _Gate:
             raise HTTPException(403, UNKNOWN_HOST)
 
     async def _wait_for_turn(self, scope: Scope) -> None:
-        """The view must show what any other gateway has revoked."""
+        """The view must show what any other gateway has revoked.
+
+        In an outage a page may still have its credentials, which each call checks for itself.
+        """
         service = self._admin.service
         service.allowances.console_calls.charge(subscriber_of(service.access, scope))
         if not (await service.catch_up() and service.exchange.is_ready):
-            raise HTTPException(503, "the exchange is not ready")
+            cookie = Request(scope).cookies.get(LOGIN_COOKIE, "")
+            # The view may lack a login that is good, so that is no 401.
+            if scope["path"] != "/console/session" or not login_of(self._admin, cookie):
+                raise HTTPException(503, "the exchange is not ready")

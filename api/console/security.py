@@ -12,10 +12,8 @@ from api.admin.terms import Terms
 from api.console.signing_in import Code, NewPassword, Password
 from api.console.visit import Visit, Visitor
 from api.keys import api_key_of, new_key_id, secret_of
-from api.service import RefusedError
-from schemas.codes import Reason
 from schemas.login_notes import SetPassword, StartLogin
-from schemas.notes import IssueKey, RevokeKey
+from schemas.notes import IssueKey
 
 MAX_KEYS = 30
 
@@ -114,7 +112,7 @@ async def enrol_in_totp(visit: Visitor, given: Enrolment) -> None:
     if visit.console.totp.is_enrolled(account := visit.account):
         raise HTTPException(409, "the second factor is on already")
     await visit.console.totp.enrol(account, given.nonce, given.code, "")
-    await _start_afresh(visit, account, version)
+    await visit.start_customer_login(account, version)
 
 
 @router.post("/totp/remove")
@@ -123,7 +121,7 @@ async def remove_totp(visit: Visitor, given: Proof) -> None:
     if not visit.console.totp.is_enrolled(account := visit.account):
         raise HTTPException(409, "the second factor is off already")
     await visit.console.totp.remove(account, given.code)
-    await _start_afresh(visit, account, version)
+    await visit.start_customer_login(account, version)
 
 
 @router.get("/keys")
@@ -164,20 +162,8 @@ async def _prove(visit: Visit, proof: Proof) -> None:
     await visit.prove_code(visit.account, proof.code)
 
 
-async def _start_afresh(visit: Visit, account: int, password_version: int) -> None:
-    """No login outlives the rules that it came in under."""
-    await _revoke(visit, [login.key_id for login in _logins(visit)])
-    await visit.start_customer_login(account, password_version)
-
-
 async def _revoke(visit: Visit, key_ids: list[str]) -> None:
-    operator = visit.login.operator
-    for key_id in key_ids:
-        try:
-            await visit.log(RevokeKey(key_id, operator=operator))
-        except RefusedError as error:
-            if error.reason != Reason.UNKNOWN_KEY:  # Or else it has just ended anyway.
-                raise
+    await visit.service.revoke(key_ids, visit.login.operator)
 
 
 def _logins(visit: Visit) -> list[StartLogin]:

@@ -35,6 +35,14 @@ class Console:
     totp: Totp
 
 
+def login_of(admin: Admin, cookie: str) -> StartLogin | None:
+    login = admin.service.view.registry.logins.by_id.get(cookie.partition(".")[0])
+    if login is None or login.expires_us <= time.time_ns() // 1000:
+        return None
+    expected = login_cookie(admin.master_key, login.key_id)
+    return login if hmac.compare_digest(cookie.encode(), expected.encode()) else None
+
+
 class Visit:
     def __init__(self, call: Request, response: Response) -> None:
         self.console = cast(Console, call.app.state.console)
@@ -48,12 +56,8 @@ class Visit:
     @property
     def login(self) -> StartLogin:
         """Looked up each time, since it may end while a call waits."""
-        cookie = self._call.cookies.get(LOGIN_COOKIE, "")
-        login = self.registry.logins.by_id.get(cookie.partition(".")[0])
-        if login and login.expires_us > time.time_ns() // 1000:
-            expected = login_cookie(self.admin.master_key, login.key_id)
-            if hmac.compare_digest(cookie.encode(), expected.encode()):
-                return login
+        if login := login_of(self.admin, self._call.cookies.get(LOGIN_COOKIE, "")):
+            return login
         raise HTTPException(401, "you are not signed in")
 
     @property

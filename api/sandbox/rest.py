@@ -1,4 +1,4 @@
-"""Faults on REST calls. The admin API and `/health` are spared."""
+"""Faults on REST calls. The admin API, signing in and `/health` are spared."""
 
 import asyncio
 from collections.abc import Mapping

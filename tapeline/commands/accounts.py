@@ -58,12 +58,16 @@ def show_account(account: int, data: Data = None, url: Url = None, as_json: AsJs
 def fund(
     account: int,
     funds: Annotated[list[str], Argument(metavar=f"{_FUND}...")],
+    up_to: Annotated[
+        bool, Option("--up-to", help="Raise each balance to its amount. Safe to repeat.")
+    ] = False,
     data: Data = None,
     url: Url = None,
     as_json: AsJson = False,
 ) -> None:
     """Add play money, in a sandbox only."""
-    _show(call(data, url, "POST", f"/accounts/{account}/funds", parse_pairs(funds, _FUND)), as_json)
+    method, amounts = "PUT" if up_to else "POST", parse_pairs(funds, _FUND)
+    _show(call(data, url, method, f"/accounts/{account}/funds", amounts), as_json)
 
 
 @app.command()
@@ -100,6 +104,12 @@ def change(
 def reset_totp(account: int, data: Data = None, url: Url = None, as_json: AsJson = False) -> None:
     """Remove an account's second factor, so that it can enrol another."""
     show(call(data, url, "DELETE", f"/accounts/{account}/totp"), as_json)
+
+
+@app.command()
+def reset_password(name: str, data: Data = None, url: Url = None, as_json: AsJson = False) -> None:
+    """Give the customer who signs in by this name a random password, and end their logins."""
+    show(call(data, url, "POST", f"/passwords/{segment(name)}/reset"), as_json)
 
 
 @app.command()

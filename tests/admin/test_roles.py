@@ -1,6 +1,7 @@
 """Who may make each call, and what a bad call is told."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from hypothesis import given, settings
@@ -10,6 +11,8 @@ from api.admin.terms import RuleTerms
 from api.keys import OPERATOR_HEADER, admin_token, secret_of
 from tapeline.identity import read_master_key
 from tests.api.clients import Raw, send
+from tests.console.visitors import Visitor
+from tests.running import ENVIRONMENT, output_of
 from tests.wallet_api.paper_chain import PaperChain, new_address
 
 ROLES = ["viewer", "auditor", "markets", "accounts", "owner"]
@@ -29,6 +32,8 @@ CALLS = {
     "PATCH /accounts/{account}": ({"fee_tier": 1}, "accounts"),
     "POST /accounts/{account}/funds": ({"USDT": "1"}, "accounts"),
     "GET /accounts/{account}/orders": (None, "viewer auditor accounts"),
+    "PUT /accounts/{account}/funds": ({"USDT": "1"}, "accounts"),
+    "POST /passwords/{name}/reset": (None, ""),
     "DELETE /accounts/{account}/orders": (None, "accounts"),
     "GET /accounts/{account}/keys": (None, "accounts"),
     "POST /accounts/{account}/keys": ({}, "accounts"),
@@ -123,6 +128,8 @@ def test_a_call_is_for_its_roles_alone(exchange, tokens, template):
             if template.startswith("DELETE"):
                 exchange.admin("PUT", f"/blocklist/{address}", {})
         targets = {"account": trader.account, "api_key": api_key, "key": key, "address": address}
+        if "{name}" in template:
+            targets["name"] = Visitor(exchange).sign_up().name
         if "{withdrawal}" in template:
             exchange.admin("PUT", "/withdrawals", {"paused": False})
             owner = exchange.key(exchange.account(ETH=10), permissions=["withdraw"])
@@ -164,6 +171,26 @@ def test_the_accounts_role_gains_nothing_through_keys(exchange, tokens):
     assert call(exchange, tokens["owner"], request, body)[0] == 200
     trader.api_key, trader.secret = owners_key, secret
     assert Raw(exchange, trader).call("GET", "account")[0] == 401
+
+
+def test_the_cli_takes_a_token_that_another_operator_made(exchange, tokens):
+    terms = {"name": "vi", "roles": ["viewer"]}
+    token = call(exchange, tokens["owner"], "POST /operators", terms)[1]["token"]
+    environment = ENVIRONMENT | {"TAPELINE_TOKEN": token}
+    assert "BTCUSDT" in output_of("market", "list", "--url", exchange.url, env=environment)
+
+
+def test_a_top_up_deposits_once_however_often_it_is_sent(exchange):
+    trader = exchange.account(USDT=150, BTC=3)
+    Raw(exchange, trader).place(symbol=exchange.list_market("TOPPED"))
+    path, funds = f"/accounts/{trader.account}/funds", {"USDT": "1000", "BTC": "1"}
+    with ThreadPoolExecutor(8) as threads:
+        answers = list(threads.map(lambda _: exchange.admin("PUT", path, funds), range(8)))
+    again = "account", "fund", trader.account, "USDT=1000", "--up-to", "--json"
+    answers.append(json.loads(output_of(*again, "--data", exchange.folder.root)))
+    for answer in answers:
+        balances = {b["asset"]: (b["available"], b["held"]) for b in answer["balances"]}
+        assert balances == {"USDT": ("900", "100"), "BTC": ("3", "0")}
 
 
 def test_only_the_folders_token_chooses_its_name(exchange, tokens):

@@ -10,6 +10,7 @@ from websockets.sync.client import connect
 
 from api.keys import LINK_LASTS_S, admin_token, is_first_hand, link_ticket
 from tapeline.identity import read_master_key
+from tests.api.clients import Raw
 from tests.console.conftest import PASSWORD
 from tests.console.visitors import Visitor
 from tests.running import eventually, output_of
@@ -75,6 +76,28 @@ def test_a_code_serves_once(exchange, ada):
     assert [other.sign_in(ada.name, code=code) for code in codes] == [428, 400, 200, 400]
     exchange.admin("DELETE", f"/accounts/{ada.do('session')['account']}/totp")
     assert (ada.is_signed_in, other.is_signed_in) == (False, False)
+
+
+def enrol(visitor):
+    offer = visitor.do("totp/offer")
+    app = TOTP(offer["secret"])
+    visitor.do("totp", password=PASSWORD, nonce=offer["nonce"], code=app.now())
+    return app.at(time.time() + 30)
+
+
+def test_removing_the_second_factor_by_the_api_ends_logins(exchange, ada):
+    key = SimpleNamespace(**ada.do("keys", password=PASSWORD, permissions=["withdraw"]))
+    Raw(exchange, key, "/sapi/v1/account/").ok("DELETE", "totp", totp=enrol(ada))
+    assert not ada.is_signed_in
+
+
+def test_an_owner_resets_a_password_and_the_second_factor_stays(exchange, ada):
+    code = enrol(ada)
+    command = "account", "reset-password", ada.name.upper(), "--json"
+    new = json.loads(output_of(*command, "--data", exchange.folder.root))["password"]
+    assert not ada.is_signed_in
+    assert [ada.sign_in(ada.name), ada.sign_in(ada.name, new)] == [403, 428]
+    assert ada.sign_in(ada.name, new, code=code) == 200
 
 
 def test_keys_take_the_password_and_are_their_account_s_own(exchange, ada):

@@ -2,5 +2,10 @@ import { Frame } from "./frame.js";
 import { html, render } from "./lib/preact.js";
 import { renew } from "./session.js";
 
-await renew().catch(() => {}); // An exchange that is starting is shown as such, signed out.
+const RETRY_MS = 3000;
+
+// An exchange that is starting may not know the login yet, so until it does the page is signed out.
+const learnUser = () => renew().catch(() => void setTimeout(learnUser, RETRY_MS));
+
+await learnUser();
 render(html`<${Frame} />`, document.body);

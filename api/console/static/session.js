@@ -20,7 +20,7 @@ export function renew() {
 
 async function trade() {
   const response = await fetch("/console/session", { method: "POST" });
-  if (response.status >= 500) throw new Error("The exchange is not ready.");
+  if (response.status >= 500 || response.status === 429) throw new Error("The exchange is not ready.");
   const { api_key, secret, token, ...who } = response.ok ? await response.json() : {};
   held = { api_key, secret, token };
   const next = who.kind ? who : null;

@@ -23,6 +23,6 @@ function SignUp() {
     <${Field} label="Name" hint="3 to 64 letters, digits and . - _ @ +" autocomplete="username" autocapitalize="none"
       minlength="3" maxlength="64" required ...${bind("name")} />
     <${NewPassword} ...${bind("password")} />
-    <${NewPassword} label="Password again" hint="Keep it safe: it cannot be reset." ...${bind("again")} />
+    <${NewPassword} label="Password again" hint="Keep it safe: only the exchange's owner can reset it." ...${bind("again")} />
   <//>`;
 }
