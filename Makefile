@@ -18,12 +18,13 @@ SOURCES := $(call checksum,pyproject.toml setup.py tapeline/compiled.py $(CORE))
 GENERATED := .venv/generated-$(SOURCES)
 COMPILED := .venv/compiled-$(SOURCES)
 FREQTRADE := .venv/freqtrade/installed-$(call checksum,tests/freqtrade/requirements.txt)
+FUZZER := .venv/fuzzer/installed-$(call checksum,tests/fuzz/requirements.txt)
 
 # Installs lists of requirements from pyproject.toml, at the versions in constraints.txt.
 install = $(BIN)/python -c 'import tomllib; p = tomllib.load(open("pyproject.toml", "rb")); \
 	print(*$(1), sep="\n")' > .venv/wanted.txt && $(PIP) -c constraints.txt -r .venv/wanted.txt
 
-.PHONY: build demo test lint suite interpreted bytecode programs soak freqtrade bench vendor clean
+.PHONY: build demo test lint suite interpreted bytecode programs soak freqtrade fuzz bench vendor clean
 
 build: $(COMPILED)
 
@@ -65,6 +66,11 @@ soak: build $(TOOLS)
 # freqtrade has an environment of its own, so that its pins and ours never meet.
 freqtrade: build $(TOOLS) $(FREQTRADE)
 	FREQTRADE_PYTHON=$(CURDIR)/.venv/freqtrade/bin/python $(BIN)/pytest tests/freqtrade/round_trip.py
+
+# schemathesis on each part of the HTTP API, for FOR_S seconds.
+fuzz: build $(TOOLS) $(FUZZER)
+	SCHEMATHESIS=$(CURDIR)/.venv/fuzzer/bin/st TAPELINE_FUZZ=$(or $(FOR_S),120):$(or $(SEED),0) \
+	  $(BIN)/pytest --capture=no tests/fuzz/run.py
 
 bench: build $(TOOLS) programs
 	$(BIN)/python -m bench
@@ -118,6 +124,13 @@ $(FREQTRADE): .venv/created
 	@$(BIN)/python -m venv --clear .venv/freqtrade
 	@.venv/freqtrade/bin/python -m pip --disable-pip-version-check install --quiet \
 	  -r tests/freqtrade/requirements.txt
+	@touch $@
+
+$(FUZZER): .venv/created
+	@echo "Installing schemathesis in .venv/fuzzer"
+	@$(BIN)/python -m venv --clear .venv/fuzzer
+	@.venv/fuzzer/bin/python -m pip --disable-pip-version-check install --quiet \
+	  -c constraints.txt -r tests/fuzz/requirements.txt
 	@touch $@
 
 $(GENERATED): $(RUNTIME)
