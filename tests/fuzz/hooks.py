@@ -5,6 +5,7 @@ import json
 import os
 import sys
 import time
+from pathlib import Path
 from urllib.parse import parse_qsl, urlencode
 
 import schemathesis
@@ -46,4 +47,6 @@ schemathesis.auth.set_from_requests(let_in)
 @schemathesis.check
 def no_internal_error(context, response, case):
     """A 503 is an answer of ours, such as that a limit on waiting calls is reached."""
+    with Path("statuses").open("a") as statuses:
+        print(response.status_code, file=statuses)
     assert response.status_code < 500 or response.status_code == 503, response.text

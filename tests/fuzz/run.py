@@ -4,6 +4,7 @@ import json
 import os
 import re
 import subprocess
+from collections import Counter
 from resource import RLIMIT_DATA, prlimit
 
 import pytest
@@ -59,6 +60,9 @@ def test_no_request_breaks_the_exchange(exchange, part, tmp_path):
 
     assert "Traceback" not in exchange.output
     assert status == 0
+    statuses = Counter((tmp_path / "statuses").read_text().split())
+    print("Answers by status:", dict(statuses))
+    assert statuses["200"] > statuses.total() / 20, "too few requests got past the gate"
     assert before.items() <= exchange.pids().items(), "a process was restarted"
     eventually(exchange.is_healthy)
     exchange.admin("DELETE", "/sandbox/faults")
