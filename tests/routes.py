@@ -24,7 +24,8 @@ def routes_of(exchange, tmp_path):
         patch.object(server._Server, "serve"),
         ThreadPoolExecutor() as thread,  # Playwright may hold this one's loop.
     ):
-        starting = _serve(exchange.folder.root, tmp_path / "view", socket.socket().detach(), 0)
+        listeners = [socket.create_server(("127.0.0.1", 0)).detach() for _ in ("http", "fix")]
+        starting = _serve(exchange.folder.root, tmp_path / "view", *listeners, 0)
         thread.submit(asyncio.run, starting).result()
     app, fast = assembled.call_args.args
     binance = {route: each._call for route, each in fast.items() if isinstance(each, _Endpoint)}
