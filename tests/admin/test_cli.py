@@ -96,6 +96,7 @@ def test_a_bad_command_names_its_cause(exchange, line, token, cause):
 
 def test_the_manuals_commands_run(exchange):
     exchange.account()
+    exchange.admin("PUT", "/accounts/1/funds", {"USDT": "100000"})  # It funds the desk's reserve.
     manual = (ROOT / "docs/admin.md").read_text()
     lines = re.findall(r"(?m)^tapeline (.*) --data data$", manual)
     assert len(lines) > 3
