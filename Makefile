@@ -59,6 +59,12 @@ bytecode: $(SOURCE_READY) $(TOOLS)
 programs: $(RUNTIME)
 	@$(BIN)/python -m tests.programs
 
+simulate: build $(TOOLS)
+	$(BIN)/python -m tests.simulation --seeds $(or $(SEEDS),10000)
+
+planted: $(GENERATED) $(TOOLS)
+	$(BIN)/python -m tests.simulation.planted
+
 # Each fault of the deployment's test, ROUNDS times, in an order that SEED chooses.
 soak: build $(TOOLS)
 	TAPELINE_SOAK=$(or $(ROUNDS),20):$(or $(SEED),0) $(BIN)/pytest tests/deployment/test_faults.py

@@ -3,14 +3,17 @@
 from collections import Counter, defaultdict
 from itertools import count
 
-from schemas.codes import Action, Change, House, OrderType, Reason, names
+from schemas.codes import Action, Change, House, OrderType, Reason, Wallet, names
 from schemas.layouts import BalanceUpdate, BookDelta, JournalLine, OrderEvent, Trade
 from schemas.notes import Conditions, Refusal
 from tests.engine.invariants import check_admitted, check_between_batches, covered_by
+from tests.engine.model.admission import SPOT_NOTES
 from tests.engine.model.commands import carry_out
 from tests.engine.model.state import Model
 from tests.engine.rows import commands_of, other_leg_id, read_rows
 from tests.engine.states import change_of, fills_of, state_of_model, state_of_view
+
+OUTSIDE = House.CUSTODY, House.ON_CHAIN, House.NETWORK_FEES  # Where money comes from.
 
 
 class Referee:
@@ -27,9 +30,12 @@ class Referee:
         assert batch.number == events.number == len(self._states)
         assert batch.last_sequence == events.last_sequence
         model, changes, trades, doomed = self.model, [], [], set()
+        lines = defaultdict(list)
+        for line in read_rows(JournalLine, events.journal):
+            lines[line.sequence].append(line)
         for command in commands_of(batch):
             doomed.update(covered_by(model, command.note))
-            self._run_model(command)
+            self._run_model(command, lines[command.sequence])
             stamp = (command.sequence, command.time_us)
             changes += [(*stamp, *change) for change in model.changes]
             trades += [(*stamp, *trade) for trade in model.trades]
@@ -38,9 +44,10 @@ class Referee:
         found = [
             (event.sequence, event.time_us, *change_of(event))
             for event in read_rows(OrderEvent, events.orders)
+            if event.market not in model.perpetuals
         ]
         assert found == changes, "order events differ from the model's"
-        found = read_rows(Trade, events.trades)
+        found = [t for t in read_rows(Trade, events.trades) if t.market not in model.perpetuals]
         assert found == trades, "trades differ from the model's"
         self.trades += found
         self._check_money(events)
@@ -56,13 +63,23 @@ class Referee:
 
     def check_answer(self, request, command):
         """The answer must be what the model says that this command did."""
+        if self.is_of_a_perpetual(command):
+            return
         if isinstance(command.note, Refusal) and command.note.reason == Reason.REPEAT:
             self._check_outcome(request, self._commands[command.note.order_id])
         elif isinstance(command.note, Refusal):
             assert (request.reason, request.order, request.fills) == (command.note.reason, None, [])
-        elif not 0 < other_leg_id(command) < command.sequence:
+        elif not (self._is_for_others(command) or 0 < other_leg_id(command) < command.sequence):
             assert request.note == command.note
             self._check_outcome(request, command)
+
+    def is_of_a_perpetual(self, item):
+        return getattr(item.note or item, "market", 0) in self.model.perpetuals
+
+    def _is_for_others(self, command):
+        """Perpetuals, the desk and custody have referees of their own."""
+        is_spot = command.note is None or isinstance(command.note, SPOT_NOTES | Refusal)
+        return self.is_of_a_perpetual(command) or not is_spot
 
     def _check_outcome(self, request, command):
         changes, trades = self._outcomes[max(command.sequence, other_leg_id(command))]
@@ -83,13 +100,19 @@ class Referee:
             if party == order_id
         ]
 
-    def _run_model(self, command):
+    def _run_model(self, command, lines):
         model = self.model
         assert command.sequence == len(self._outcomes) + 1, "promise 7: a command is missing"
         assert command.time_us >= model.now_us, "logged time went back"
         model.now_us = command.time_us
-        check_admitted(model, command)
-        carry_out(model, command)
+        model.changes, model.trades = [], []
+        if not self.is_of_a_perpetual(command):
+            check_admitted(model, command)
+            carry_out(model, command)
+        for line in lines if self._is_for_others(command) else ():
+            model.owned[line.account, line.asset] += line.amount_units * (
+                line.wallet == Wallet.SPOT
+            )
         self._commands[command.sequence] = command
         self._outcomes[command.sequence] = model.changes, model.trades
         self._tally(command)
@@ -109,12 +132,14 @@ class Referee:
         entries = Counter()
         for line in read_rows(JournalLine, events.journal):
             entries[line.entry, line.asset] += line.amount_units
-            self._journal_totals[line.account, line.asset] += line.amount_units
+            if line.wallet == Wallet.SPOT:
+                self._journal_totals[line.account, line.asset] += line.amount_units
         assert not any(entries.values()), "promise 4: an entry does not sum to zero"
         assert self._journal_totals == self.model.owned, "the journal is not the model's"
         for row in read_rows(BalanceUpdate, events.balances):
             is_negative = min(row.available_units, row.held_units) < 0
-            assert row.account == House.CUSTODY or not is_negative, f"promise 5: {row}"
+            may_be = row.wallet != Wallet.SPOT or row.account in OUTSIDE
+            assert may_be or not is_negative, f"promise 5: {row}"
 
 
 def _kinds(command):

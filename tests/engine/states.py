@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict, namedtuple
 
-from schemas.codes import Change, Flag, Side
+from schemas.codes import Change, Flag, Side, Wallet
 from schemas.layouts import BalanceUpdate
 from tests.engine.rows import read_rows
 
@@ -50,26 +50,26 @@ def state_of_model(model):
 
 def state_of_view(view):
     registry = view.registry
+    spot = {spec.id: spec for spec in registry.catalog.specs() if not spec.rules.perpetual}
     return State(
         balances={
             (row.account, row.asset): (row.available_units, row.held_units)
             for row in read_rows(BalanceUpdate, view.balances.save())
-            if row.available_units or row.held_units
+            if row.wallet == Wallet.SPOT and (row.available_units or row.held_units)
         },
         orders={
             order.order_id: _open_order(order)
             for orders in view.orders.values()
             for order in orders.by_id.values()
+            if order.market in spot
         },
         depth={
             (market_id, side): levels
             for market_id, depth in view.depths.items()
             for side, half in ((Side.BUY, depth.bids), (Side.SELL, depth.asks))
-            if (levels := half.top(1_000_000))
+            if market_id in spot and (levels := half.top(1_000_000))
         },
-        markets=[
-            (spec, view.depths[spec.id].last_price_ticks) for spec in registry.catalog.specs()
-        ],
+        markets=[(spec, view.depths[spec.id].last_price_ticks) for spec in spot.values()],
         accounts=_settings(registry.accounts),
         timers={key: timer.deadline_us for key, timer in registry.timers.items()},
         keys={*registry.keys, *registry.operator_keys},

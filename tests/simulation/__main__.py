@@ -1,45 +1,42 @@
-"""Runs many seeds: `python -m tests.simulation --seeds 1000`."""
+"""Runs many seeds on all cores: `python -m tests.simulation --seeds 1000`."""
 
 import logging
+import os
+import traceback
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 
 import typer
 from rich.progress import track
 
 from tapeline.compiled import check_build
-from tests.simulation.custody import simulate_custody
-from tests.simulation.desk import simulate_desk
-from tests.simulation.failover import FailoverWorld
-from tests.simulation.perpetuals import simulate_perpetuals
-from tests.simulation.world import simulate
+from tests.simulation.exchange import simulate
 
 
-def main(
-    seeds: int = 100,
-    first: int = 0,
-    perpetuals: bool = False,
-    failover: bool = False,
-    desk: bool = False,
-    custody: bool = False,
-):
-    check_build()
+def run(seed):
+    """What happened, or else what went wrong."""
     logging.disable(logging.ERROR)  # The sequencer reports every fault that it is dealt.
-    counts, kind = Counter(), FailoverWorld if failover else None
-    for seed in track(range(first, first + seeds), "Simulating"):
-        try:
-            if custody:
-                counts += simulate_custody(seed)
-            elif desk:
-                counts += simulate_desk(seed)
-            else:
-                counts += simulate_perpetuals(seed) if perpetuals else simulate(seed, kind=kind)
-        except BaseException as error:
-            options = f"--first {seed} --seeds 1" + " --perpetuals" * perpetuals
-            options += " --failover" * failover + " --desk" * desk + " --custody" * custody
-            error.add_note(f"To repeat: python -m tests.simulation {options}")
-            raise
+    try:
+        return simulate(seed), ""
+    except Exception:
+        return Counter(), traceback.format_exc()
+
+
+def main(seeds: int = 100, first: int = 0, workers: int = os.cpu_count()):
+    check_build()
+    counts, failed, chosen = Counter(), [], range(first, first + seeds)
+    with ProcessPoolExecutor(min(workers, seeds)) as pool:
+        results = zip(chosen, pool.map(run, chosen), strict=True)
+        for seed, (seen, failure) in track(results, "Simulating", seeds):
+            counts += seen
+            if failure:
+                failed.append(seed)
+                print(f"{failure}To repeat: python -m tests.simulation --first {seed} --seeds 1")
     for name, count in sorted(counts.items()):
         print(f"{count:10,}  {name}")
+    print(f"{seeds - len(failed):,} of {seeds:,} seeds passed")
+    raise SystemExit(f"These failed: {failed}" if failed else 0)
 
 
-typer.run(main)
+if __name__ == "__main__":
+    typer.run(main)

@@ -4,6 +4,8 @@ from tests.simulation.memory_log import MemoryLog
 
 
 class ChainedLog(MemoryLog):
+    has_unsynced_writes = False
+
     def __init__(self, random, counts):
         super().__init__(durable=True)
         self.random = random

@@ -1,22 +1,21 @@
-"""Custody's part of a world: two chains, the real wallet worker, depositors and operators.
-
-It asks of its world only assets and accounts, so it can join one that trades anything.
-"""
+"""Custody's part of a world: two chains, the real wallet worker, customers and operators."""
 
 from connectors.chains.chain import Output
 from connectors.chains.settings import ChainSettings, TokenSettings
 from connectors.signer.addresses import deposit_address
 from connectors.wallet.books import Halt
 from connectors.wallet.keeper import Keeper
-from engine.admission.request import operate, withdraw
+from engine.admission.request import cancel, place, withdraw
 from engine.custody.withdrawals import is_displaced
 from schemas import custody_notes as custody
 from schemas import notes
+from schemas.codes import OrderType
 from tests.simulation.chains import REFUSER, AccountChain, OutputChain
+from tests.simulation.markets import ACCOUNTS, BTC, COINS, ETH, USDT
 from tests.simulation.wallet import DEPOSIT_KEY, Link, Node
-from tests.simulation.world import MAX_PENDING
 
 CONFIRMATIONS, OPERATORS = 2, ["ada", "ida", "eve"]
+WORTH = {ETH: 1, USDT: 10_000, BTC: 1}  # How much of each a customer thinks of as one coin.
 
 
 class Killed(BaseException):
@@ -24,26 +23,25 @@ class Killed(BaseException):
 
 
 class Custodian:
-    def __init__(self, world, referee, accounts, assets, node=Node):
-        """`assets` are the account chain's coin, its token, and the other chain's coin."""
-        self.world, self.referee, self.accounts = world, referee, accounts
+    def __init__(self, world, referee):
+        self.world, self.referee = world, referee
         self.random = random = world.random
-        coin, token, other = assets
-        self.tokens = {"evm": {coin: 18, token: token.scale - 2}, "utxo": {other: other.scale}}
+        self.tokens = {"evm": {ETH: 18, USDT: 0}, "utxo": {BTC: BTC.scale}}
         self.chains = {
-            "evm": AccountChain(random, world.counts, coin.id, 21 * 10**12 + 1),
-            "utxo": OutputChain(random, world.counts, other.id, 10**other.scale // 10_000),
+            "evm": AccountChain(random, world.counts, ETH.id, 21 * 10**12 + 1),
+            "utxo": OutputChain(random, world.counts, BTC.id, 10**BTC.scale // 10_000),
         }
         self.has_faults, self._is_working, self._keepers = True, False, {}
         self.nodes = {
-            n: node(c, self._pause, lambda: self.has_faults) for n, c in self.chains.items()
+            n: Node(c, self._pause, lambda: self.has_faults) for n, c in self.chains.items()
         }
         self._kill_share = random.choice([0.002, 0.02])
         usual = {
-            self.keep_wallets: 40,
-            self.mine: 12,
-            self.deposit: 6,
-            self.withdraw: 8,
+            self.keep_wallets: 80,
+            self.trade_coins: 20,
+            self.mine: 20,
+            self.deposit: 8,
+            self.withdraw: 14,
             self.review: 10,
             self.retract: 1,
             self.restrict: 0.5,
@@ -53,18 +51,29 @@ class Custodian:
             self.reorganise: 1.5,
             self.steal: 0.8,
         }
-        world.weights |= {step: weight * random.uniform(0.5, 2) for step, weight in usual.items()}
+        world.add_steps(usual)
 
     def open(self):
         for name, chain in self.chains.items():
             tokens = tuple(_token(*each, n) for n, each in enumerate(self.tokens[name].items()))
             terms = False, CONFIRMATIONS, DEPOSIT_KEY, "hot", "warm", "cold", tokens, 200_000
-            self._operate(custody.ConfigureChain(custody.Chain(name, name, name, *terms)))
-            for account in self.accounts:
-                self._operate(custody.AssignAddress(name, account, self.address(account)))
+            self.world.report(custody.ConfigureChain(custody.Chain(name, name, name, *terms)))
+            for account in ACCOUNTS:
+                self.world.report(custody.AssignAddress(name, account, self.address(account)))
             for asset, decimals in self.tokens[name].items():
-                chain.receive(*[Output("hot", asset.id, 10 * 10**decimals)] * 3)
+                chain.receive(*[Output("hot", asset.id, 10 * WORTH[asset] * 10**decimals)] * 3)
         self.world.settle()
+        self._catch_up()
+        for account in ACCOUNTS:
+            self.chains["evm"].receive(Output(self.address(account), USDT.id, 10 * WORTH[USDT]))
+        self._catch_up()
+
+    def repay_debts(self):
+        for (account, asset_id), units in self.referee.debts().items():
+            for name, tokens in self.tokens.items():
+                for asset in (each for each in tokens if each.id == asset_id):
+                    atoms = units * 10 ** tokens[asset] // 10**asset.scale + 1
+                    self.chains[name].receive(Output(self.address(account), asset_id, atoms))
         self._catch_up()
 
     def address(self, account):
@@ -75,8 +84,10 @@ class Custodian:
         for _ in range(12):
             self.world.settle()
             for each in self.referee.open_withdrawals():
-                self._operate(custody.ReviewWithdrawal(each.id, False, operator="ada"))
-            self._operate(notes.SwitchWithdrawals(paused=True))  # So that nothing new is signed.
+                self.world.report(custody.ReviewWithdrawal(each.id, False, operator="ada"))
+            self.world.report(
+                notes.SwitchWithdrawals(paused=True)
+            )  # So that nothing new is signed.
             self.world.settle()
             self._catch_up()
             if not self.referee.open_withdrawals():
@@ -94,10 +105,6 @@ class Custodian:
             chain.fee_atoms = chain.usual_fee_atoms
             assert any(self._poll(name) for _ in range(20)), "the worker did not catch up"
         self.has_faults, self.world.weights = True, weights
-
-    def _operate(self, note):
-        if len(self.world.observer.pending) < 2 * MAX_PENDING:
-            self.world.submit(operate(note))
 
     def _any_chain(self):
         return self.chains[self.random.choice(list(self.chains))]
@@ -137,43 +144,62 @@ class Custodian:
     def deposit(self):
         random, chain = self.random, self._any_chain()
         asset, decimals = random.choice(list(self.tokens[chain.kind].items()))
-        accounts = random.choices(self.accounts, k=random.choice([1, 1, 3]))
-        most_atoms = 10**decimals * random.choice([1, 8])
+        accounts = random.choices(ACCOUNTS, k=random.choice([1, 1, 3]))
+        most_atoms = WORTH[asset] * 10**decimals * random.choice([1, 8])
         chain.receive(
             *(Output(self.address(a), asset.id, random.randint(1, most_atoms)) for a in accounts)
         )
 
     def withdraw(self):
         random, name = self.random, self._any_chain().kind
-        account, asset = random.choice(self.accounts), random.choice(list(self.tokens[name]))
+        account, asset = random.choice(ACCOUNTS), random.choice(list(self.tokens[name]))
         address = random.choice([f"home{account}", f"home{account}", "shop", REFUSER])
-        units = random.choice([10, 25, 50, 100, 300]) * 10**asset.scale // 100
-        if len(self.world.observer.pending) < MAX_PENDING:
-            self.world.submit(withdraw(custody.Withdraw(account, name, asset.id, units, address)))
+        units = random.choice([10, 25, 50, 100, 300]) * WORTH[asset] * 10**asset.scale // 100
+        if random.random() < 0.15:  # All of it, which a transfer or an order may want too.
+            units = self.world.observer.referee.model.available(account, asset.id)
+            units -= units % 10**asset.scale
+        self.world.offer(withdraw(custody.Withdraw(account, name, asset.id, units, address)))
+
+    def trade_coins(self):
+        random = self.random
+        orders = [order for order in self.referee.orders.values() if order.market in COINS]
+        if orders and random.random() < 0.3:
+            order = random.choice(orders)
+            self.world.offer(cancel(order.account, order.market, order.order_id))
+        else:
+            terms = (
+                random.randint(0, 1),
+                OrderType.LIMIT,
+                random.randint(95, 105),
+                random.randint(1, 20),
+            )
+            self.world.offer(place(random.choice(ACCOUNTS), random.choice(COINS), *terms))
 
     def review(self):
         random, found = self.random, self.referee.open_withdrawals()
         if found := [each for each in found if len(each.approvers) < each.approvals_needed]:
             each = random.choice(found)
             approves = random.random() < (0.5 if is_displaced(each) else 0.9)
-            self._operate(
+            self.world.report(
                 custody.ReviewWithdrawal(each.id, approves, operator=random.choice(OPERATORS))
             )
 
     def retract(self):
         if found := self.referee.open_withdrawals():
             each = self.random.choice(found)
-            self._operate(custody.CancelWithdrawal(each.terms.account, each.id))
+            self.world.report(custody.CancelWithdrawal(each.terms.account, each.id))
 
     def restrict(self):
-        account = self.random.choice(self.accounts)
+        account = self.random.choice(ACCOUNTS)
         blocking = custody.BlockAddress("shop", self.random.random() < 0.5)
         ranking = notes.ConfigureAccount(account, level=self.random.randint(0, 2))
-        self._operate(self.random.choice([blocking, ranking, notes.SwitchWithdrawals(paused=True)]))
+        self.world.report(
+            self.random.choice([blocking, ranking, notes.SwitchWithdrawals(paused=True)])
+        )
 
     def lift_restrictions(self):
         if self.referee.is_paused:
-            self._operate(notes.SwitchWithdrawals(paused=False))
+            self.world.report(notes.SwitchWithdrawals(paused=False))
 
     # The chains.
 
@@ -202,7 +228,7 @@ class Custodian:
 
 
 def _token(asset, decimals, number):
-    whole = 10**asset.scale
+    whole = WORTH[asset] * 10**asset.scale
     limits = (6 * whole, 60 * whole), 2 * whole, 4 * whole
     return custody.Token(asset.id, decimals, "token" * number, whole // 100, whole // 10, *limits)
 

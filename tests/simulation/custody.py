@@ -1,40 +1,18 @@
-"""The same loop with no made-up money: all that is traded came in on a chain, and may leave."""
+"""Custody's last check: the books against the chains themselves."""
 
 from collections import Counter
 from math import floor
-from random import Random
 
-from engine.admission.request import cancel, operate, place
-from schemas import notes
-from schemas.codes import OrderType, Stage
-from schemas.specs import Asset, Fees, MarketRules, MarketSpec
-from tests.engine.custody.referee import CustodyReferee
+from schemas.codes import Stage
 from tests.engine.desk.referee import nonzero
 from tests.simulation.chains import Tx
-from tests.simulation.custodian import Custodian
-from tests.simulation.perpetuals import PerpetualObserver
-from tests.simulation.wallet import Node
-from tests.simulation.world import MAX_PENDING, World
-
-ACCOUNTS = [1, 2, 3, 4, 5, 6]
-ETH, USD, BTC = Asset("ETH", 8, 1), Asset("USD", 6, 2), Asset("BTC", 8, 3)
-
-
-def simulate_custody(seed, steps=15_000, node=Node):
-    world = CustodyWorld(Random(seed), node)
-    world.open()
-    while world.step_count < steps:
-        world.step()
-    world.custodian.come_to_rest()
-    reconcile(world.custodian, world.sequencer.view)
-    world.observer.finish(world.sequencer.view, world.random)
-    return +(world.counts + world.referee.seen + Counter(trades=len(world.referee.trades)))
+from tests.simulation.markets import ACCOUNTS
 
 
 def reconcile(custodian, view):
     """Against the chains themselves, as of the last confirmed block."""
     referee, due = custodian.referee, Counter()
-    owners = {custodian.address(account): account for account in custodian.accounts}
+    owners = {custodian.address(account): account for account in ACCOUNTS}
     for name, chain in custodian.chains.items():
         vault = view.registry.custody.vaults[name]
         height = vault.scans[-1].height
@@ -80,46 +58,3 @@ def _is_orphaned(payment, chain):
     return (
         chain.execute(Tx.read(payment.raw), chain.blocks[-1].coins, chain.blocks[-1].used) is None
     )
-
-
-class CustodyWorld(World):
-    def __init__(self, random, node):
-        self.referee, self.step_count = CustodyReferee(), 0
-        super().__init__(random, lambda commands: PerpetualObserver(commands, self.referee))
-        for outage in self.restart_gateway, self.cut_power, self.fail_a_write, self.stall_core:
-            self.weights[outage] /= 3  # Or little would be paid.
-        self.weights[self.send] /= 4
-        del self.weights[self.send_again]
-        self.custodian = Custodian(self, self.referee, ACCOUNTS, (ETH, USD, BTC), node)
-
-    def open(self):
-        self.settle()
-        for base in ETH, BTC:
-            terms = (
-                Asset(base.name, 8),
-                Asset("USD", 6),
-                10_000,
-                10**7,
-                MarketRules((Fees(0, 900),)),
-            )
-            self.submit(operate(notes.ListMarket(MarketSpec(base.name, *terms))))
-        for _ in ACCOUNTS:
-            self.submit(operate(notes.OpenAccount()))
-        self.custodian.open()
-
-    def step(self):
-        self.step_count += 1
-        super().step()
-
-    def send(self):
-        random, orders = self.random, list(self.referee.orders.values())
-        if len(self.observer.pending) >= MAX_PENDING:
-            return
-        if orders and random.random() < 0.3:
-            order = random.choice(orders)
-            self.submit(cancel(order.account, order.market, order.order_id))
-        else:
-            terms = OrderType.LIMIT, random.randint(95, 105), random.randint(1, 20)
-            self.submit(
-                place(random.choice(ACCOUNTS), random.randint(1, 2), random.randint(0, 1), *terms)
-            )

@@ -23,10 +23,10 @@ class Node:
 class FailoverWorld(World):
     """Each step is taken at one node, whose sequencer is then the world's."""
 
-    def __init__(self, random):
+    def __init__(self, random, other_referees=()):
         self.nodes = []
-        super().__init__(random)
-        self.weights |= {self.pause: 2, self.pause_midway: 3, self.switch_over: 1}
+        super().__init__(random, other_referees)
+        self.weights |= {self.pause: 1, self.pause_midway: 1.5, self.switch_over: 0.7}
         self.weights[self.deliver_late] = 20
 
     @property
@@ -55,12 +55,20 @@ class FailoverWorld(World):
         )
 
     def step(self):
-        self.node = self.random.choice(self.awake)
+        serving = [node for node in self.awake if node.sequencer.is_ready]
+        self.node = self.random.choice(self.awake + 2 * serving)
         super().step()
 
     def is_waiting(self):
         is_served = any(node.sequencer.is_ready or node.is_leaving for node in self.awake)
         return not is_served or self.now_us < self.core_stalled_until_us
+
+    def follow(self):
+        """A standby has few steps, so it takes all that there is."""
+        has_followed = super().follow()
+        while not self.sequencer.is_ready and super().follow():
+            pass
+        return has_followed
 
     def catch_up(self, node):
         self.node = node

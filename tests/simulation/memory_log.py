@@ -6,6 +6,8 @@ from streams.log import LogLocked, Position, Record
 
 
 class MemoryLog:
+    has_unsynced_writes = True
+
     def __init__(self, *, durable):
         self.durable = durable
         self.payloads = []

@@ -7,7 +7,7 @@ from engine.admission.view import View
 from schemas.batches import CommandBatch
 from schemas.codes import Action, Reason
 from schemas.notes import CancelAll, Refusal
-from tests.engine.model.admission import objections
+from tests.engine.model.admission import SPOT_NOTES, objections
 from tests.engine.pipeline import Core
 from tests.engine.referee import Referee
 from tests.engine.rows import Logged, commands_of, other_leg_id, rebatch
@@ -16,8 +16,8 @@ FROM_THE_SEQUENCER = (Reason.NOT_READY, Reason.OVERLOADED, Reason.OUTCOME_UNKNOW
 
 
 class Observer:
-    def __init__(self, commands, referee=None):
-        self.referee = referee or Referee()
+    def __init__(self, commands, other_referees=()):
+        self.referee, self._others = Referee(), other_referees
         # Each request as sent, and for each reason to refuse it the commands after which it held.
         self.pending = {}
         self._commands = commands
@@ -38,7 +38,13 @@ class Observer:
             events = self._core.process(batch)
             self._cancelling = None
             self.referee.check(batch, events, self._after_command)
+            for referee in self._others:
+                referee.check(batch, events)
             self._batches.append((payload, commands_of(batch), events))
+
+    def check_view(self, view):
+        for referee in self.referee, *self._others:
+            referee.check_view(view)
 
     def submitted(self, request):
         self.pending[request] = _as_sent(request), defaultdict(list)
@@ -58,7 +64,7 @@ class Observer:
             self._in_doubt.update(_terms(each) for each in in_doubt if each in self.pending)
         elif requests:
             assert view.number <= self._commands.synced, "promise 3: an answer came before its sync"
-            self.referee.check_view(view)  # Promise 6: it shows what is being answered.
+            self.check_view(view)  # Promise 6: it shows what is being answered.
             for request, command in zip(requests, self._batches[view.number - 1][1], strict=True):
                 self._check_answer(request, command)
         for request in requests:
@@ -85,14 +91,16 @@ class Observer:
 
     def _check_answer(self, request, command):
         assert _terms(request) == _terms(command), "an answer is not for its own command"
-        self.referee.check_answer(request, command)
+        for referee in self.referee, *self._others:
+            referee.check_answer(request, command)
         if command.sequence in self._derived:
             return
-        assert request in self.pending, f"nobody asked for {command}"
-        self._unanswered[_terms(command)] -= 1
-        if isinstance(command.note, Refusal):
+        if self._is_spot_order(command):
+            assert request in self.pending, f"nobody asked for {command}"
+            self._unanswered[_terms(command)] -= 1
+        sent, true_after = self.pending.get(request, (None, None))
+        if isinstance(command.note, Refusal) and sent and self._is_foretold(sent):
             settled = range(self._settled_from[command.sequence], command.sequence + 1)
-            _, true_after = self.pending[request]
             assert any(sequence in settled for sequence in true_after[command.note.reason]), (
                 f"promise 6: {command.note} was true on no settled state since it was sent"
             )
@@ -101,7 +109,7 @@ class Observer:
         self._sequence = command.sequence
         if self._is_derived(command):
             self._derived.add(command.sequence)
-        else:
+        elif self._is_spot_order(command):
             self._unanswered[_terms(command)] += 1
         if isinstance(command.note, Refusal):
             self._settled_from[command.sequence] = self._last_admitted[command.note.account]
@@ -119,9 +127,16 @@ class Observer:
         self._cancelling = None
         return command.reason != Reason.NONE or 0 < other_leg_id(command) < command.sequence
 
+    def _is_spot_order(self, command):
+        return _terms(command)[0] != Action.NOTE and not self.referee.is_of_a_perpetual(command)
+
+    def _is_foretold(self, sent):
+        """The model knows why a spot request may be refused, and no other."""
+        return isinstance(sent.note, SPOT_NOTES | None) and not self.referee.is_of_a_perpetual(sent)
+
     def _judge(self, request):
         sent, true_after = self.pending[request]
-        for reason in objections(self.referee.model, sent):
+        for reason in objections(self.referee.model, sent) if self._is_foretold(sent) else ():
             true_after[reason].append(self._sequence)
 
 

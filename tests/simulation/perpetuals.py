@@ -1,12 +1,12 @@
-"""The same loop on perpetuals, with a price feed and a risk flow that lag and crash too."""
+"""Perpetuals' part of the world: traders, and a price feed and a risk flow that lag and crash."""
 
 from collections import Counter, defaultdict
-from random import Random
 
 from librt.strings import BytesWriter
 from msgspec.structs import replace
 
-from engine.admission.request import cancel_all, change_collateral, operate, place
+from engine.admission.request import change_collateral, operate, place
+from engine.desk.watch import DeskWatch
 from engine.risk.watchlist import CALL_AGAIN_US, RENOMINATE_US, Watchlist
 from engine.surveillance.specs import Thresholds
 from engine.surveillance.surveillance import Surveillance
@@ -15,10 +15,9 @@ from schemas.batches import EventBatch
 from schemas.codes import Flag, House, OrderType, Phase, Reason, Side, Wallet
 from schemas.note_codec import read_notes, write_note
 from streams.log import Position
-from tests.engine.perpetuals.auditor import Auditor
-from tests.engine.perpetuals.flow import ACCOUNTS, START_TICKS, opening_notes, random_request
-from tests.simulation.observer import Observer
-from tests.simulation.world import MAX_PENDING, World
+from tests.engine.custody.referee import OF_FUTURES
+from tests.simulation.markets import ACCOUNTS, DEALT, DUST, START_TICKS, USDT
+from tests.simulation.perpetual_flow import random_request
 from tests.surveillance.market import all_due
 
 _TOUCHY = Thresholds(
@@ -26,147 +25,134 @@ _TOUCHY = Thresholds(
 )
 
 
-def simulate_perpetuals(seed, steps=6000):
-    """Every fourth seed is calm: its index stands still, so no loss may ever reach the fund."""
-    world = PerpetualWorld(Random(seed), is_calm=seed % 4 == 3)
-    world.settle()
-    for note in opening_notes(world.random, world.is_calm):
-        is_own = isinstance(note, notes.Transfer | notes.FundInsurance | notes.ConfigurePosition)
-        world.submit(change_collateral(note) if is_own else operate(note))
-    world.settle()
-    for _ in range(steps):
-        world.step()
-    world.end_liquidations()
-    world.cash_out()
-    world.check_alerts()
-    world.observer.finish(world.sequencer.view, world.random)
-    return world.counts + world.auditor.seen
-
-
-class PerpetualObserver(Observer):
-    """It does not foretell refusals, and leaves what became of each request to the auditor."""
-
-    def _check_answer(self, request, command):
-        self.referee.check_answer(request, command)
-
-    def _after_command(self, command):
-        pass
-
-    def _judge(self, request):
-        pass
-
-
-class PerpetualWorld(World):
-    def __init__(self, random, is_calm):
-        self.auditor, self.is_calm = Auditor(), is_calm
-        super().__init__(random, lambda commands: PerpetualObserver(commands, self.auditor))
+class Perpetuals:
+    def __init__(self, world, auditor, is_calm):
+        self.world, self.random, self.auditor, self.is_calm = world, world.random, auditor, is_calm
         self.index_ticks = dict(START_TICKS)
         self.feed_silent_until_us = self.risk_stalled_until_us = 0
         self.risk_snapshots = [(None, None)]
         self.noted_us = defaultdict(lambda: -(2**63))  # When each note was last sent.
         self.restart_risk()
         usual = {
-            self.feed: 15,
-            self.watch: 100,
+            self.trade_perpetuals: 50,
+            self.feed: 12,
+            self.watch: 60,
             self.race: 10,
             self.gap: 2,
-            self.pass_time: 3,
-            self.halt: 0.3,
-            self.silence_feed: 0.3,
-            self.stall_risk: 0.3,
+            self.pass_time: 5,
+            self.halt: 1,
+            self.silence_feed: 0.1,
+            self.stall_risk: 0.1,
             self.snapshot_risk: 3,
             self.restart_risk: 1,
         }
-        self.weights |= {step: weight * random.uniform(0.3, 2) for step, weight in usual.items()}
-        for outage in self.restart_gateway, self.cut_power, self.fail_a_write, self.stall_core:
-            self.weights[outage] /= 3  # Or little would trade.
-        del self.weights[self.send_again], self.weights[self.set_clock_back]
+        world.add_steps(usual)
 
-    def step(self):
-        super().step()
-        if self.is_calm:
-            worst = min((each.equity for each in self.auditor.standings[-1]), default=0)
-            assert worst >= 0, "an account went bankrupt with no move in price"
-            assert not self.auditor.seen["deficit"], "the fund paid with no move in price"
+    def open(self):
+        random = self.random
+        for account in ACCOUNTS:
+            self.world.submit(operate(notes.Deposit(account, DUST.id, 400 * 2**51)))
+            for asset, most_units in (USDT, 4 * 10**6), (DUST, 2**51):
+                self._ask(
+                    notes.Transfer(account, asset.id, most_units // random.choice([1, 2, 10]))
+                )
+            for market in START_TICKS:
+                self._ask(notes.ConfigurePosition(account, market, None, random.random() < 0.4))
+        self._ask(notes.FundInsurance(2, USDT.id, random.choice([1, 10**5, 10**6])))
+        self.world.settle()
 
-    def end_liquidations(self):
-        """With fresh prices and open markets, nobody stays below maintenance."""
+    def refresh(self):
+        """Open the markets, at fresh prices."""
         self.feed_silent_until_us = self.risk_stalled_until_us = 0
-        for _ in range(60):
-            self.settle()
-            for market, index_ticks in self.index_ticks.items():
-                self.submit(operate(notes.ConfigureMarket(market, phase=Phase.TRADING)))
-                self.submit(operate(notes.SetMark(market, index_ticks)))
-            self.settle()
-            self.watch()
-            self.settle()
-            is_failing = any(each.equity < each.maintenance for each in self.auditor.standings[-1])
-            if not is_failing and not self.auditor.liquidating:
-                return
-        raise AssertionError("a liquidation did not end")
+        self.world.settle()
+        for market, index_ticks in self.index_ticks.items():
+            self.world.submit(operate(notes.ConfigureMarket(market, phase=Phase.TRADING)))
+            self.world.submit(operate(notes.SetMark(market, index_ticks)))
+        self.world.settle()
+
+    def is_anybody_failing(self):
+        standings = self.auditor.standings[-1]
+        return self.auditor.liquidating or any(s.equity < s.maintenance for s in standings)
+
+    def check_calm(self):
+        worst = min((each.equity for batch in self.auditor.standings for each in batch), default=0)
+        assert worst >= 0, "an account went bankrupt with no move in price"
+        assert not self.auditor.seen["deficit"], "the fund paid with no move in price"
 
     def check_alerts(self):
         """The log has each finding of an undisturbed run once."""
         self.watch()
-        self.settle()
-        calm, logged, reader = Surveillance(_TOUCHY), [], self.events.reader()
+        self.world.settle()
+        calm, logged, reader = Surveillance(_TOUCHY), [], self.world.events.reader()
         while records := reader.read():
             events = EventBatch.decode(records[0].payload)
             rest = BytesWriter()
             for sequence, note in read_notes(events.notes):
-                if isinstance(note, notes.Alert):
+                if isinstance(note, notes.Alert) and note.kind not in ("desk", "custody"):
                     logged.append(replace(note, time_us=0))
                 else:
                     write_note(rest, sequence, note)
             calm.apply(replace(events, notes=rest.getvalue()))
         assert Counter(logged) == Counter(all_due(calm))
-        self.counts.update(alert.kind for alert in logged)
+        self.world.counts.update(alert.kind for alert in logged)
+
+    def close_positions(self):
+        """On the books everybody meets at the mark."""
+        model = self.auditor.model
+        for (account, market), holding in list(model.holdings.items()):
+            if holding.size:
+                side = Side.SELL if holding.size > 0 else Side.BUY
+                at_mark = OrderType.LIMIT, model.marks[market].mark_ticks
+                terms = *((OrderType.MARKET, 0) if market in DEALT else at_mark), abs(holding.size)
+                self.world.submit(place(account, market, side, *terms, flags=Flag.REDUCE_ONLY))
+        self.world.settle()
 
     def cash_out(self):
-        """Everybody closes at the mark and takes all they have. Only bad debt may stop them."""
-        model = self.auditor.model
-        for account in ACCOUNTS:
-            self.submit(cancel_all(account))
-        self.end_liquidations()
-        for (account, market), holding in model.holdings.items():
-            if holding.size:
-                terms = OrderType.LIMIT, model.marks[market].mark_ticks, abs(holding.size)
-                side = Side.SELL if holding.size > 0 else Side.BUY
-                self.submit(place(account, market, side, *terms, flags=Flag.REDUCE_ONLY))
-        self.settle()
-        assert not self.auditor.standings[-1], "somebody could not close"
-        for (account, asset, wallet, _), units in list(model.money.items()):
+        """Everybody takes all they have. Only bad debt or what the desk owes may stop them."""
+        money = self.auditor.model.money
+        for (account, asset, wallet, _), units in list(money.items()):
             if account > 0 and wallet == Wallet.FUTURES and units:
-                self.submit(request := change_collateral(notes.Transfer(account, asset, -units)))
-                self.settle()
-                has_debt = model.money[model.wallet(House.BAD_DEBT, asset)] < 0
+                pool_units = sum(
+                    held for key, held in money.items() if key[1] == asset and key[2] in OF_FUTURES
+                )
+                request = self._ask(notes.Transfer(account, asset, -units))
+                self.world.settle()
                 assert units > 0, "a debt was left with nobody to pay it"
-                assert request.reason in (Reason.NONE, Reason.UNBACKED * has_debt)
+                assert request.reason == (Reason.UNBACKED if units > pool_units else Reason.NONE)
+                has_debt = money[House.BAD_DEBT, asset, Wallet.FUTURES, 0] < 0
+                assert not request.reason or has_debt or asset == USDT.id, "money is missing"
+
+    def _ask(self, note):
+        self.world.submit(request := change_collateral(note))
+        return request
 
     # Clients.
 
-    def send(self, account=None):
+    def trade_perpetuals(self, account=None):
         account = account or self.random.choice(ACCOUNTS)
         for _ in range(self.random.choice([1, 1, 2, 4])):
-            if len(self.observer.pending) < MAX_PENDING:
-                self.submit(random_request(self.random, self.auditor.model, account))
+            self.world.offer(random_request(self.random, self.auditor.model, account))
 
     def race(self):
         """Those below maintenance try whatever they can."""
         for each in self.auditor.standings[-1]:
             if each.equity < each.maintenance:
-                self.send(each.account)
+                self.trade_perpetuals(each.account)
 
     # Workers.
 
     def feed(self):
         for market, ticks in self.index_ticks.items() if self._is_fed() else ():
-            ticks *= 1 if self.is_calm else self.random.uniform(0.99, 1.01)
+            most = 0 if self.is_calm else 0.003 if market in DEALT else 0.01
+            ticks *= self.random.uniform(1 - most, 1 + most)
             self.index_ticks[market] = max(20, round(ticks))
-            self.submit(operate(notes.SetMark(market, self.index_ticks[market])))
+            rate_e8 = self.random.randint(-50_000, 50_000) * (market in DEALT)
+            self.world.report(
+                notes.SetMark(market, self.index_ticks[market], venue_rate_e8=rate_e8)
+            )
 
     def watch(self):
-        if self.now_us < self.risk_stalled_until_us:
+        if self.world.now_us < self.risk_stalled_until_us:
             return
         while records := self.risk_reader.read():
             self.watchlist.apply(events := EventBatch.decode(records[0].payload))
@@ -175,15 +161,17 @@ class PerpetualWorld(World):
         while self.watchlist.has_more:
             found += self.watchlist.nominations(2)
         self._compare_with_a_full_scan(found)
+        found += self.desk_watch.nominations(self.watchlist.time_us)
+        found += self.desk_watch.alerts(self.watchlist.time_us)
         for note in found + self.surveillance.alerts():
-            self.submit(operate(note))
-        self.sequencer.report_risk(self.watchlist.time_us)
+            self.world.submit(operate(note))
+        self.world.sequencer.report_risk(self.watchlist.time_us)
 
     def snapshot_risk(self):
         self.risk_snapshots.append((self.watchlist.snapshot(), self.surveillance.snapshot()))
 
     def _is_fed(self):
-        return self.now_us >= self.feed_silent_until_us
+        return self.world.now_us >= self.feed_silent_until_us
 
     def _compare_with_a_full_scan(self, found):
         """A failing account that was nominated, or that could not trade, waits for one second."""
@@ -217,25 +205,23 @@ class PerpetualWorld(World):
             self.feed()
 
     def pass_time(self):
-        self.now_us += self.random.randint(0, 2_000_000)
+        self.world.now_us += self.random.randint(
+            0, self.random.choice([500_000, 500_000, 2_500_000])
+        )
 
     def halt(self):
         market = self.random.choice(list(self.index_ticks))
-        phase = self.random.choice([Phase.TRADING] * 3 + [Phase.CANCEL_ONLY, Phase.HALTED])
-        self.submit(operate(notes.ConfigureMarket(market, phase=phase)))
+        phase = self.random.choice([Phase.TRADING] * 10 + [Phase.CANCEL_ONLY, Phase.HALTED])
+        self.world.submit(operate(notes.ConfigureMarket(market, phase=phase)))
 
     def silence_feed(self):
-        self.feed_silent_until_us = self.now_us + 25_000_000
+        self.feed_silent_until_us = self.world.now_us + 25_000_000
 
     def stall_risk(self):
-        self.risk_stalled_until_us = self.now_us + 10_000_000
+        self.risk_stalled_until_us = self.world.now_us + 10_000_000
 
     def restart_risk(self):
         margins, abuse = self.random.choice(self.risk_snapshots[-3:])
         self.watchlist, self.surveillance = Watchlist(margins), Surveillance(_TOUCHY, abuse)
-        self.risk_reader = self.events.reader(Position(self.watchlist.number))
-
-    def stay_down(self):
-        """Through several funding times."""
-        self.cut_power()
-        self.now_us += 70_000_000
+        self.desk_watch = DeskWatch(self.watchlist.exposure)
+        self.risk_reader = self.world.events.reader(Position(self.watchlist.number))

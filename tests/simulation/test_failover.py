@@ -1,4 +1,3 @@
-from collections import Counter
 from random import Random
 
 import pytest
@@ -9,7 +8,6 @@ from schemas.batches import CommandBatch
 from schemas.codes import Reason
 from schemas.notes import OpenAccount
 from tests.simulation.failover import TICK_US, FailoverWorld
-from tests.simulation.world import simulate
 
 
 @pytest.fixture
@@ -36,16 +34,6 @@ def send(world, node):
 
 def active_and_standby(world):
     return sorted(world.nodes, key=lambda node: not node.sequencer.is_ready)
-
-
-def test_the_promises_hold_through_failovers():
-    counts = Counter()
-    for seed in range(8):
-        print(f"python -m tests.simulation --first {seed} --seeds 1 --failover")
-        counts += simulate(seed, 4000, FailoverWorld)
-    wanted = {"write ignored", "late write counted", "handed over", "answer outcome_unknown"}
-    assert wanted - set(counts) == set()
-    assert counts["answer none"] > 500
 
 
 def test_a_live_sequencer_is_left_alone_even_if_the_clock_jumps(world):

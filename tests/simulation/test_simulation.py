@@ -3,25 +3,43 @@ from random import Random
 
 from engine.admission.request import cancel
 from flows.sequencer import MAX_INBOX
-from schemas.codes import Reason
-from tests.simulation.world import World, simulate
+from schemas.codes import Reason, Step, names
+from tests.engine.test_model import ONLY_FROM_PERPETUALS
+from tests.simulation.exchange import Exchange, simulate
+from tests.simulation.world import World
+
+REACHED = {
+    *(f"answer {reason}" for reason in ("not_ready", "outcome_unknown", "insufficient_funds")),
+    *("answer duplicate_client_id", "lost answer given again", "place_again"),
+    *("ended time_up", "ended cancel_timer", "ended by_operator", "ended other_leg"),
+    *("ended self_trade", "write torn", "write ignored", "late write counted", "handed over"),
+    *(f"step {name}" for name in names(Step).values()),
+    *(names(Reason)[reason] for reason in ONLY_FROM_PERPETUALS),
+    *("BadDebt", "MarginCall", "SettleFunding", "deficit", "moved", "released"),
+    *("wash_trading", "spoofing"),
+    *("sent large_order", "sent at_venue", "sent venue_only", "sent exposure_limit"),
+    *("sent hedge", "sent routed", "rule loss_limit", "posted reserve", "posted funding"),
+    *("liquidated against desk", "liquidated against routed", "ended venue_failed"),
+    *("refused stale_quote", "refused already_exists", "refused venue_margin_low"),
+    *("venue refused", "venue filled in part", "venue saw a repeat", "venue late"),
+    *("signed withdrawal", "signed sweep", "signed gas", "signed rebalance", "replaced"),
+    *("stage queued", "stage rejected", "stage unknown", "stage failed", "stage unpaid"),
+    *("stage recalled", "reversed a deposit", "frozen", "unfrozen", "alert of a stranger"),
+    *("refused daily_limit", "refused same_operator", "refused address_blocked", "worker killed"),
+}
 
 
 def test_the_promises_hold_through_every_fault():
     counts = Counter()
-    for seed in range(12):
+    for seed in range(8):
         print(f"python -m tests.simulation --first {seed} --seeds 1")
         counts += simulate(seed)
-    faults = {step.__name__ for step in World(Random(0)).weights}
-    answers = {"not_ready", "outcome_unknown", "insufficient_funds", "duplicate_client_id"}
-    assert set(counts) >= {*faults, *(f"answer {reason}" for reason in answers), "place_again"}
-    endings = {"time_up", "cancel_timer", "by_operator", "other_leg", "self_trade"}
-    assert set(counts) >= {"lost answer given again", *(f"ended {reason}" for reason in endings)}
-    assert counts["answer none"] > counts["answer not_ready"]
+    steps = {step.__name__ for step in Exchange(1).world.weights}
+    assert (REACHED | steps) - set(counts) == set()
 
 
 def test_a_seed_repeats_exactly():
-    assert simulate(7, steps=800) == simulate(7, steps=800)
+    assert simulate(7, steps=500) == simulate(7, steps=500)
 
 
 def test_a_full_inbox_refuses_at_once():

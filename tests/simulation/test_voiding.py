@@ -17,7 +17,7 @@ from tests.engine.rows import commands_of
 from tests.simulation.core_process import CoreProcess
 from tests.simulation.memory_log import MemoryLog
 from tests.simulation.observer import Observer
-from tests.simulation.world import World, simulate
+from tests.simulation.world import World
 
 
 class Intended:
@@ -112,7 +112,10 @@ class VoidingWorld(World):
 def test_the_promises_hold_when_batches_are_voided():
     counts = Counter()
     for seed in range(5):
-        counts += simulate(seed, 4000, VoidingWorld)
+        world = VoidingWorld(Random(seed))
+        world.open()
+        world.run(4000)
+        counts += world.finish()
     assert counts["voids"] > 20
     assert counts["commands voided"] > 20
     assert counts["lose_every_cache"]

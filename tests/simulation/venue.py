@@ -60,8 +60,8 @@ class Venue:
 class Worker:
     """`steps` stops after each thing that it does, and may never be resumed."""
 
-    def __init__(self, world):
-        self.world, self.venue = world, world.venue
+    def __init__(self, desk):
+        self.desk, self.world, self.venue = desk, desk.world, desk.venue
 
     def steps(self):
         while True:
@@ -72,32 +72,26 @@ class Worker:
             yield from self._backfill(unasked, desk.has_booked)
             yield from self._backfill(self.venue.fundings, self._is_funded)
 
-    def send(self, order):
-        self.world.network.append(order)
-
-    def report(self, note):
-        self.world.report(note)
-
     def _see_through(self, order):
         if order.id not in self.venue.outcomes:
-            if self.world.venue_ms > order.expires_ms:
-                self.report(VenueDone(order.id, 0, "it never arrived"))
+            if self.desk.venue_ms > order.expires_ms:
+                self.world.report(VenueDone(order.id, 0, "it never arrived"))
             else:
-                self.send(order)
+                self.desk.network.append(order)
             yield
         if order.id in self.venue.outcomes:
             fills, error = self.venue.outcomes[order.id]
             for fill in self.world.random.sample(fills, len(fills)):
-                self.report(fill)
+                self.world.report(fill)
                 yield
-            self.report(VenueDone(order.id, sum(fill.lots for fill in fills), error))
+            self.world.report(VenueDone(order.id, sum(fill.lots for fill in fills), error))
             yield
 
     def _backfill(self, history, is_booked):
         """These must be booked in order, so only the oldest that is missing goes, or a repeat."""
         missing = [note for note in history if not is_booked(note)]
         for note in missing[:1] or history[-1:] * (self.world.random.random() < 0.05):
-            self.report(note)
+            self.world.report(note)
         yield
 
     def _is_funded(self, funding):

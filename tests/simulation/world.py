@@ -1,10 +1,8 @@
 """The whole loop in one thread: clients, the sequencer, both logs and the core, with faults."""
 
 from collections import Counter
+from contextlib import suppress
 from itertools import count
-from random import Random
-
-import pytest
 
 from engine.admission.request import operate, pair, place
 from engine.admission.view import EventGapError, View
@@ -22,34 +20,18 @@ from tests.simulation.observer import Observer
 MAX_PENDING = 40
 
 
-def simulate(seed, steps=6000, kind=None):
-    """Run one seed, and return a count of what happened. A broken promise is an exception."""
-    world = (kind or World)(Random(seed))
-    world.settle()
-    for note in opening_notes():
-        world.submit(operate(note))
-    world.settle()
-    for _ in range(steps):
-        world.step()
-    world.settle()
-    world.observer.finish(world.sequencer.view, world.random)
-    for (kind, _, reason), times in world.observer.referee.seen.items():
-        if kind == "resting" and reason:
-            world.counts[f"ended {names(Reason)[reason]}"] += times
-    return world.counts
-
-
 class World:
-    def __init__(self, random, new_observer=Observer):
+    def __init__(self, random, other_referees=()):
         self.random = random
         self.counts = Counter()
         self.now_us = 1_700_000_000_000_000
         self.terms = count(1)
         self.max_batch_commands = random.choice([1, 3, 16, 4096])
         self.commands, self.events = self.new_command_log(), MemoryLog(durable=False)
-        self.observer = new_observer(self.commands)
+        self.observer = Observer(self.commands, other_referees)
         self.view_snapshots, self.core_snapshots = [None], [None]
-        self.core_stalled_until_us = 0
+        self.core_stalled_until_us = self.step_count = 0
+        self.long_outage_us = DAY_US
         self.in_doubt = []  # Requests whose answer was lost.
         self.resent = {}  # For each that was sent again, the log's end at the time.
         self.restart_gateway()
@@ -60,19 +42,46 @@ class World:
             self.commit: 200,
             self.run_core: 250,
             self.follow: 200,
+            self.hurry: 15,
             self.snapshot_view: 5,
             self.snapshot_core: 5,
             self.deliver_out_of_turn: 5,
             self.restart_gateway: 1,
             self.restart_core: 2,
             self.cut_power: 1,
+            self.tear_a_write: 0.5,
             self.stay_down: 0.3,
             self.fail_a_write: 2,
             self.stall_core: 1,
             self.set_clock_back: 1,
         }
-        # Each seed has its own slow parts and its own frequent faults.
-        self.weights = {step: weight * random.uniform(0.3, 2) for step, weight in usual.items()}
+        self.weights = {}
+        self.add_steps(usual)
+
+    def add_steps(self, usual):
+        """Each seed has its own slow parts and its own frequent faults."""
+        self.weights |= {step: each * self.random.uniform(0.3, 2) for step, each in usual.items()}
+
+    def open(self):
+        self.settle()
+        for note in opening_notes():
+            self.submit(operate(note))
+        self.settle()
+
+    def run(self, steps):
+        last = self.step_count + steps
+        while self.step_count < last:
+            self.step()
+        self.settle()
+
+    def finish(self):
+        """Return a count of what happened."""
+        self.settle()
+        self.observer.finish(self.sequencer.view, self.random)
+        for (kind, _, reason), times in self.observer.referee.seen.items():
+            if kind == "resting" and reason:
+                self.counts[f"ended {names(Reason)[reason]}"] += times
+        return self.counts
 
     def new_command_log(self):
         return MemoryLog(durable=True)
@@ -91,7 +100,8 @@ class World:
         return not self.sequencer.is_ready or self.now_us < self.core_stalled_until_us
 
     def step(self):
-        self.now_us += self.random.randint(0, HEARTBEAT_US if self.is_waiting() else 400)
+        self.step_count += 1
+        self.now_us += self.random.randint(0, HEARTBEAT_US // 5 if self.is_waiting() else 400)
         [step] = self.random.choices(list(self.weights), list(self.weights.values()))
         self.counts[step.__name__] += 1
         step()
@@ -103,8 +113,7 @@ class World:
         for _ in range(1000):
             self.now_us += HEARTBEAT_US // 4
             self.commit()
-            while self.core.step(self.random) or self.follow():
-                pass
+            self.hurry()
             if self.sequencer.is_ready and not self.observer.pending:
                 return
         raise AssertionError("the exchange did not recover")
@@ -113,8 +122,16 @@ class World:
 
     def send(self):
         for _ in range(self.random.choice([1, 1, 1, 5] if self.sequencer.is_ready else [0, 0, 1])):
-            if len(self.observer.pending) < MAX_PENDING:
-                self.submit(random_request(self.random, self.observer.referee.model))
+            self.offer(random_request(self.random, self.observer.referee.model))
+
+    def offer(self, request):
+        if len(self.observer.pending) < MAX_PENDING:
+            self.submit(request)
+
+    def report(self, note):
+        """Workers and operators get further into the queue than clients do."""
+        if len(self.observer.pending) < 2 * MAX_PENDING:
+            self.submit(operate(note))
 
     def send_again(self):
         """The referee sees to it that no client id is taken twice."""
@@ -174,8 +191,15 @@ class World:
         records = self.event_reader.read()
         for record in records:
             self.sequencer.follow(EventBatch.decode(record.payload))
-            self.observer.referee.check_view(self.sequencer.view)
+            if self.random.random() < 0.05:  # It is also checked with every answer.
+                self.observer.check_view(self.sequencer.view)
         return bool(records)
+
+    def hurry(self):
+        while self.now_us >= self.core_stalled_until_us and self.core.step(self.random):
+            pass
+        while self.follow():
+            pass
 
     def snapshot_view(self):
         self.view_snapshots.append(self.sequencer.view.snapshot())
@@ -190,16 +214,17 @@ class World:
         view = self.sequencer.view
         number = view.number + self.random.choice([-3, 0, 2])
         for record in self.events.reader(Position(number - 1)).read() if number > 0 else []:
-            with pytest.raises(EventGapError):
+            with suppress(EventGapError):
                 self.sequencer.follow(EventBatch.decode(record.payload))
-            self.observer.referee.check_view(view)
+                raise AssertionError("promise 7: a batch was taken out of turn")
+            self.observer.check_view(view)
 
     def restart_gateway(self):
         self.commands.kill_writer()
         self.in_doubt += self.observer.pending
         self.observer.lost(list(self.observer.pending))
         view = View(self.random.choice(self.view_snapshots[-3:]))
-        self.observer.referee.check_view(view)
+        self.observer.check_view(view)
         self.event_reader = self.events.reader(Position(view.number))
         self.sequencer = self.new_sequencer(view)
 
@@ -215,10 +240,20 @@ class World:
         self.restart_gateway()
         self.restart_core()
 
+    def tear_a_write(self):
+        """The power goes between a batch's write and its sync, so it may or may not be there."""
+        self.hurry()
+        self.send()
+        self.commands.calls_until_failure = int(self.commands.has_unsynced_writes)
+        self.commit()
+        self.commands.calls_until_failure = None
+        self.counts["write torn"] += len(self.commands.payloads) > self.commands.synced
+        self.cut_power()
+
     def stay_down(self):
         """Long enough for orders and timers to fall due, or for client ids to be forgotten."""
         self.cut_power()
-        self.now_us += self.random.choice([60 * HEARTBEAT_US, DAY_US])
+        self.now_us += self.random.choice([70 * HEARTBEAT_US, self.long_outage_us])
 
     def fail_a_write(self):
         self.commands.calls_until_failure = self.random.randint(0, 3)

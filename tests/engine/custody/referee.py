@@ -33,7 +33,7 @@ class CustodyReferee:
         self._blocked, self._levels, self._paid_to = set(), Counter(), set()
         self._states = [self._state()]
 
-    def check(self, batch, events, after_each_command=lambda command: None):
+    def check(self, batch, events):
         lines, entries = defaultdict(list), Counter()
         for line in read_rows(JournalLine, events.journal):
             lines[line.sequence].append(line)
@@ -45,7 +45,6 @@ class CustodyReferee:
                 self._follow_note(command.note, command.time_us)
             for line in lines[command.sequence]:
                 self._post(line, command.note)
-            after_each_command(command)
         for event in read_rows(OrderEvent, events.orders):
             self._follow_order(event)
         self.trades += read_rows(Trade, events.trades)

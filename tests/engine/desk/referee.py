@@ -38,7 +38,7 @@ class DeskReferee:
         self._recent_marks = deque(maxlen=LAG_BATCHES + 1)
         self._states = [self._state()]
 
-    def check(self, batch, events, after_each_command=lambda command: None):
+    def check(self, batch, events):
         trades, changes, entries = defaultdict(list), defaultdict(list), Counter()
         for trade in read_rows(Trade, events.trades):
             trades[trade.sequence].append(trade)
@@ -55,9 +55,8 @@ class DeskReferee:
                 self._follow_trade(trade, command.note)
             for event in changes[command.sequence]:
                 self._follow_order(event)
-            after_each_command(command)
         self._recent_marks.append(dict(self.marks))
-        self._states.append(self._state())
+        self._states.append(self._state() if batch.commands else self._states[-1])
 
     def check_view(self, view):
         positions = read_rows(PositionUpdate, view.futures.save())
@@ -190,6 +189,8 @@ class DeskReferee:
                 self.seen[f"ended {names(Reason)[event.reason]}"] += 1
 
     def _follow_trade(self, trade, deal):
+        if not self.specs[trade.market].rules.perpetual:
+            return
         self.trades.append(trade)
         market, buys = trade.market, trade.taker_side == Side.BUY
         user, house = (trade.buyer, trade.seller) if buys else (trade.seller, trade.buyer)

@@ -8,6 +8,20 @@ from tests.engine.model.funding import to_funding
 from tests.engine.model.terms import LIMIT, conditions_of, legs_of, to_terms
 from tests.engine.model.things import DAY_US
 
+SPOT_NOTES = (
+    notes.ListMarket
+    | notes.ConfigureMarket
+    | notes.OpenAccount
+    | notes.ConfigureAccount
+    | notes.Deposit
+    | notes.IssueKey
+    | notes.IssueOperatorKey
+    | notes.RevokeKey
+    | notes.CancelAll
+    | notes.SetCancelTimer
+    | notes.FundAsNeeded
+)
+
 
 def objections(model, request):
     """Every reason to refuse the request. The first is the one that it is given."""

@@ -6,7 +6,8 @@ from math import ceil
 from msgspec.structs import replace
 
 from schemas import notes
-from schemas.codes import Action, Change, Flag, House, OrderType, Phase, Reason, Side
+from schemas.codes import Action, Change, Flag, House, OrderType, Phase, Reason, Side, Stage
+from schemas.custody_notes import Withdrawal
 from tests.engine.model.matching import auction, cascade, is_in_band, makers_for, offers, work
 from tests.engine.model.things import Account, Market, Order
 
@@ -24,8 +25,15 @@ def carry_out(model, command):
 def _note(model, note):
     match note:
         case notes.ListMarket(spec):
-            model.markets[spec.id] = Market(spec)
+            if spec.rules.perpetual:
+                model.perpetuals.add(spec.id)
+            else:
+                model.markets[spec.id] = Market(spec)
             model.assets |= {spec.base.id: spec.base, spec.quote.id: spec.quote}
+        case Withdrawal(stage=Stage.CONFIRMED | Stage.REFUNDED):
+            model.withdrawals.pop(note.id, None)
+        case Withdrawal():
+            model.withdrawals[note.id] = note.terms
         case notes.ConfigureMarket():
             market = model.markets[note.market]
             market.spec = replace(market.spec, **_given(note, "rules", "phase"))

@@ -19,6 +19,8 @@ class Model:
         self.now_us = 0
         self.markets, self.assets, self.accounts = {}, {}, {}
         self.keys = set()
+        self.perpetuals = set()  # Markets that the model leaves to other referees.
+        self.withdrawals = {}  # The terms of each that is open.
         self.owned = Counter()  # By account and asset, held or not.
         self.first_leg = None  # Of a pair whose second command is next.
         self.changes, self.trades = [], []  # What the last command did.
@@ -37,6 +39,9 @@ class Model:
             other = self.other_leg(order) or order
             if order.id <= other.id:
                 holds[order.market.paid_in(order.side)] += max(order.needs, other.needs)
+        for terms in self.withdrawals.values():
+            if terms.account == account:
+                holds[terms.asset] += terms.amount_units
         return holds
 
     def available(self, account, asset):

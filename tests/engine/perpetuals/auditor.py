@@ -40,7 +40,7 @@ class Auditor:
         self._funding_us = {}  # When each market's next is due.
         self._reasons = {}  # Of refused and declined commands, by sequence.
 
-    def check(self, batch, events, after_each_command=lambda command: None):
+    def check(self, batch, events):
         rows, outcomes = defaultdict(lambda: defaultdict(list)), defaultdict(list)
         for layout, table in [(OrderEvent, events.orders), (Trade, events.trades)]:
             for row in read_rows(layout, table):
@@ -51,7 +51,6 @@ class Auditor:
             outcomes[sequence].append(outcome)
         for command in commands_of(batch):
             self._check_command(command, rows[command.sequence], outcomes[command.sequence])
-            after_each_command(command)
         self._check_totals()
         self.standings.append(self.model.standings())
         self.locked.append(set(self.liquidating))
@@ -67,7 +66,7 @@ class Auditor:
         positions = {
             (row.account, row.market): (row.size_lots, row.cost_units)
             for row in read_rows(PositionUpdate, view.futures.save())
-            if row.size_lots or row.cost_units
+            if row.account > 0 and (row.size_lots or row.cost_units)
         }
         assert (_nonzero(money), positions) == self._states[view.number], "the view is off"
 
@@ -78,7 +77,11 @@ class Auditor:
 
     def _check_command(self, command, rows, outcomes):
         note, self._now_us = command.note, command.time_us
-        fell_due = command.action == Action.RELEASE or command.reason
+        fell_due = (
+            command.action == Action.RELEASE
+            or command.reason
+            or getattr(note, "reason", 0) == Reason.CANCEL_TIMER
+        )
         if not (fell_due or isinstance(note, notes.SettleFunding)):
             assert all(self._now_us < due for due in self._funding_us.values()), "funding is late"
         for each in filter(None, [note, *outcomes]):
@@ -163,7 +166,10 @@ class Auditor:
             for key, each in model.holdings.items()
             if key[1] == market
         }
-        owed[model.wallet(House.INSURANCE, model.specs[market].quote.id)] = -sum(owed.values())
+        if model.specs[market].rules.dealer:
+            moved = {key: units for key, units in moved.items() if key[0][0] > 0}
+        else:
+            owed[model.wallet(House.INSURANCE, model.specs[market].quote.id)] = -sum(owed.values())
         assert _nonzero(moved) == _nonzero({(p, Purpose.FUNDING): -u for p, u in owed.items()})
 
     def _check_step(self, note):
@@ -183,7 +189,11 @@ class Auditor:
 
     def _follow_order(self, event):
         self.seen.update([names(Reason)[event.reason], names(Change)[event.change]])
-        if event.change == Change.UNCHANGED:
+        if (
+            event.change == Change.UNCHANGED
+            or event.account < 0
+            or not self.model.rules(event.market)
+        ):
             return
         if event.flags & Flag.LIQUIDATION:
             assert event.account in self.liquidating, "a forced order without a liquidation"
@@ -195,6 +205,8 @@ class Auditor:
             assert self.model.held.pop(event.order_id) == 0, "an ended order still holds"
 
     def _check_trade(self, trade, fills, moved):
+        if not self.model.rules(trade.market):
+            return
         self.trades.append(trade)
         mark_ticks = self.model.marks[trade.market].mark_ticks
         if trade.flags & Flag.DELEVERAGE:
@@ -203,7 +215,7 @@ class Auditor:
                 sign * (trade.price_ticks - marks[trade.market].mark_ticks) >= 0
                 for marks in self._marks[-MAX_LAG_BATCHES:]
             ), "deleveraging made a failing position worse"
-        else:
+        elif not self.model.specs[trade.market].rules.dealer:
             band = ppm(self.model.specs[trade.market].rules.band_ppm)
             assert abs(trade.price_ticks - mark_ticks) <= ceil(mark_ticks * band), "out of band"
         assert trade.buyer != trade.seller
@@ -211,6 +223,8 @@ class Auditor:
         self._check_fill(trade, fills[1], trade.seller_fee_units, trade.seller_profit_units, moved)
 
     def _check_fill(self, trade, order, fee, profit, moved):
+        if order.account < 0:  # The house's side is for the desk's referee.
+            return
         model, market, lots = self.model, trade.market, trade.quantity_lots
         holding, purse = model.holding(order.account, market), model.purse(order.account, market)
         sign = 1 if order.side == Side.BUY else -1
@@ -236,6 +250,8 @@ class Auditor:
     def _check_totals(self):
         model, totals = self.model, Counter()
         for market, spec in model.specs.items():
+            if spec.rules.dealer or not spec.rules.perpetual:
+                continue
             holdings = [each for key, each in model.holdings.items() if key[1] == market]
             assert sum(each.size for each in holdings) == 0, "longs are not shorts"
             settlement = model.money[House.SETTLEMENT, spec.quote.id, Wallet.ISOLATED, market]
@@ -243,7 +259,7 @@ class Auditor:
         for (account, asset, wallet, _), units in model.money.items():
             if (account > 0 and wallet == Wallet.SPOT) or account in (House.INSURANCE, House.FEES):
                 assert units >= 0, f"account {account} is overdrawn"
-            if wallet == Wallet.SPOT:
+            if wallet not in (Wallet.FUTURES, Wallet.ISOLATED):
                 totals[asset] += units
         assert all(units <= 0 for units in totals.values()), "more left than was ever put in"
 

@@ -1,60 +1,18 @@
 """Random requests on perpetuals: few accounts, thin books, high leverage and little money."""
 
-from msgspec.structs import replace
-
 from engine.admission.request import amend, cancel, cancel_all, change_collateral, move, place
 from schemas import notes
 from schemas.codes import Flag, OrderType, SelfTrade, Side, Trigger, names
-from schemas.specs import (
-    MAX_POSITION_UNITS,
-    Asset,
-    Fees,
-    MarginTier,
-    MarketRules,
-    MarketSpec,
-    PerpetualRules,
-)
 from tests.engine.flow import ODD_NUMBERS
+from tests.simulation.markets import CHEAP, DEAR, HUGE, START_TICKS
 
-ACCOUNTS = [1, 2, 3, 4]
-USD = 2  # The asset's id.
-START_TICKS = {1: 10_000, 2: 500, 3: 2**20}
-HUGE = 3  # A market of its own asset, in which positions reach the limit of 2^56.
-_TIERS = MarginTier(10**5, 50, 15_000), MarginTier(10**7, 20, 45_000), MarginTier(10**8, 5, 90_000)
-_RULES = MarketRules(
-    (Fees(-100, 500),),
-    band_ppm=100_000,
-    perpetual=PerpetualRules(_TIERS, funding_interval_us=20_000_000, basis_window_us=2_000_000),
-)
-_HUGE_TIERS = (MarginTier(MAX_POSITION_UNITS, 125, 4000),)
 ORDER_TYPES = [OrderType.LIMIT] * 3 + list(names(OrderType))
-
-
-def opening_notes(random, is_calm):
-    """When it is calm there is no fee, funding or basis: money moves only by the prices traded."""
-    rules = _RULES
-    if is_calm:
-        perpetual = replace(rules.perpetual, max_basis_ppm=0, max_funding_ppm=0)
-        rules = replace(rules, fees=(Fees(0, 0),), perpetual=perpetual)
-    huge_rules = replace(rules, perpetual=replace(rules.perpetual, tiers=_HUGE_TIERS))
-    usd, dust = Asset("USD", 2), Asset("DUST", 0)
-    yield notes.ListMarket(MarketSpec("A", Asset("A", 0), usd, 1, 1, rules))
-    yield notes.ListMarket(MarketSpec("B", Asset("B", 0), usd, 10, 1, rules))
-    yield notes.ListMarket(MarketSpec("HUGE", Asset("A", 0), dust, 1, 1, huge_rules))
-    for account in ACCOUNTS:
-        yield notes.OpenAccount()
-        for asset, most_units in (USD, 10**5), (4, 2**51):
-            yield notes.Deposit(account, asset, 400 * most_units)
-            yield notes.Transfer(account, asset, most_units // random.choice([1, 2, 10]))
-        for market in START_TICKS:
-            yield notes.ConfigurePosition(account, market, is_isolated=random.random() < 0.5)
-    yield notes.FundInsurance(1, USD, random.choice([1, 10**4, 10**6]))
 
 
 def random_request(random, model, account):
     weights = {_order: 45, _close: 14, _stop: 10, _change: 12, _collateral: 19}
     [kind] = random.choices(list(weights), list(weights.values()))
-    request = kind(random, model, account, random.choice([1, 1, 1, 2, 2, HUGE]))
+    request = kind(random, model, account, random.choice([DEAR] * 3 + [CHEAP, CHEAP, HUGE]))
     if request.note is None and random.random() < 0.04:
         field = random.choice(["price_ticks", "quantity_lots"])
         setattr(request, field, random.choice([*ODD_NUMBERS, 1, 2**40]))
@@ -78,7 +36,7 @@ def _order(random, model, account, market, order_types=ORDER_TYPES):
         *(account, market, random.choice([Side.BUY, Side.SELL]), order_type),
         0 if order_type == OrderType.MARKET else price_ticks,
         max(1, int(most_lots * random.choice([0.05, 0.3, 0.6, 0.9]))),
-        random.choice(["", f"n{random.randint(0, 9999)}"]),
+        random.choice(["", f"p{random.randint(0, 9999)}"]),
         random.choice(list(names(SelfTrade))),
     )
 
@@ -122,7 +80,7 @@ def _collateral(random, model, account, market):
     asset = model.specs[market].quote.id
     holding, margin = model.holding(account, market), model.money[model.purse(account, market)]
     spare_margin = margin - model.initial(market, holding, abs(holding.size))
-    top_up = random.choice([10**3, 2 * 10**4]) * (2**33 if market == HUGE else 1)
+    top_up = random.choice([10**3, 2 * 10**4]) * (2**33 if market == HUGE else 30)
     taken = random.choice([1, top_up, model.spare(account, asset) + random.randint(0, 1)])
     choices = [
         *[notes.Transfer(account, asset, top_up)] * 2,

@@ -1,0 +1,119 @@
+"""Plants faults, one at a time, in a copy of the source. The simulation must catch each."""
+
+import os
+import shutil
+import subprocess
+import sys
+from collections import namedtuple
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from tapeline.compiled import ROOT
+
+Fault = namedtuple("Fault", "name path right wrong")
+FAULTS = [
+    Fault(
+        "matching: a trade is at the taker's price",
+        "engine/matching/taking.py",
+        "book.trade(taker, maker, level.price_ticks, lots)",
+        "book.trade(taker, maker, taker.price_ticks or level.price_ticks, lots)",
+    ),
+    Fault(
+        "matching: expiring both sides of a self-trade spares the maker",
+        "engine/matching/taking.py",
+        "taker.self_trade != SelfTrade.EXPIRE_TAKER",
+        "taker.self_trade == SelfTrade.EXPIRE_MAKER",
+    ),
+    Fault(
+        "ledger: funding is rounded down",
+        "engine/ledger/clearing.py",
+        "divide_up(position.size_lots * contract.lot_value_units * rate_e8, E8)",
+        "position.size_lots * contract.lot_value_units * rate_e8 // E8",
+    ),
+    Fault(
+        "ledger: a refund leaves the withdrawal's fee held",
+        "engine/ledger/custody.py",
+        "Stage.REFUNDED:\n            _hold(journal, spot, -units)",
+        "Stage.REFUNDED:\n            _hold(journal, spot, step.fee_units - units)",
+    ),
+    Fault(
+        "admission: holds in flight are forgotten",
+        "engine/admission/funds.py",
+        "available_units - self.in_flight_units",
+        "available_units",
+    ),
+    Fault(
+        "admission: it refuses on a view that lags",
+        "engine/admission/admission.py",
+        "return settled and self._refuse(",
+        "return self._refuse(",
+    ),
+    Fault(
+        "failover: a replaced sequencer goes on answering",
+        "flows/sequencer.py",
+        "if events.term != self._term:",
+        "if events.term == NO_TERM:",
+    ),
+    Fault(
+        "desk: a repeated fill is booked again",
+        "engine/admission/desk_operations.py",
+        "if self._desk.has_booked(fill):",
+        "if not fill.venue_order and self._desk.has_booked(fill):",
+    ),
+    Fault(
+        "custody: a reverted payment confirms its withdrawal",
+        "engine/admission/scanning.py",
+        "elif transaction.succeeded:",
+        "elif transaction.hash:",
+    ),
+    Fault(
+        "custody: a rewind stops one block short",
+        "engine/admission/scanning.py",
+        "transaction.height > height:",
+        "transaction.height > height + 1:",
+    ),
+]
+SEEDS = range(16)
+_RUN = "from tests.simulation.__main__ import run; print(run({})[1], end='')"
+
+
+def failure_of(copy, seed):
+    """The last line of the seed's error, if any. Source that cannot be imported is no catch."""
+    options = {"cwd": copy, "env": os.environ | {"PYTHONPATH": str(copy)}, "text": True}
+    output = subprocess.check_output([sys.executable, "-c", _RUN.format(seed)], **options)
+    return output.strip().rpartition("\n")[2]
+
+
+def seed_that_catches(copy, fault):
+    path = copy / fault.path
+    source = path.read_text()
+    if source.count(fault.right) != 1:
+        raise SystemExit(f"{fault.path} must have {fault.right!r} exactly once")
+    path.write_text(source.replace(fault.right, fault.wrong))
+    try:
+        for seed in SEEDS:
+            if failure := failure_of(copy, seed):
+                print(f"caught  {fault.name}\n        seed {seed}: {failure[:90]}", flush=True)
+                return seed
+        print(f"MISSED  {fault.name}", flush=True)
+        return None
+    finally:
+        path.write_text(source)
+
+
+def main():
+    with TemporaryDirectory() as folder:
+        copy, compiled = Path(folder), shutil.ignore_patterns("*.so", "__pycache__")
+        for package in ROOT.glob("*/__init__.py"):
+            shutil.copytree(package.parent, copy / package.parent.name, ignore=compiled)
+        seeds = {seed_that_catches(copy, fault) for fault in FAULTS}
+        if None in seeds:
+            raise SystemExit("The simulation missed a fault")
+        for seed in sorted(seeds):
+            if failure := failure_of(copy, seed):
+                raise SystemExit(f"Seed {seed} fails with no fault planted: {failure}")
+    print(f"All {len(FAULTS)} were caught, by seeds that pass without them")
+
+
+if __name__ == "__main__":
+    main()
