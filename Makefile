@@ -65,6 +65,9 @@ simulate: build $(TOOLS)
 planted: $(GENERATED) $(TOOLS)
 	$(BIN)/python -m tests.simulation.planted
 
+recorded: build $(TOOLS)
+	$(BIN)/python -m tests.recorded.record
+
 # Each fault of the deployment's test, ROUNDS times, in an order that SEED chooses.
 soak: build $(TOOLS)
 	TAPELINE_SOAK=$(or $(ROUNDS),20):$(or $(SEED),0) $(BIN)/pytest tests/deployment/test_faults.py
