@@ -25,6 +25,7 @@ install = $(BIN)/python -c 'import tomllib; p = tomllib.load(open("pyproject.tom
 	print(*$(1), sep="\n")' > .venv/wanted.txt && $(PIP) -c constraints.txt -r .venv/wanted.txt
 
 .PHONY: build demo test lint suite interpreted bytecode programs soak freqtrade fuzz bench vendor clean
+.PHONY: simulate planted recorded
 
 build: $(COMPILED)
 
