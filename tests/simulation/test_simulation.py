@@ -18,7 +18,7 @@ REACHED = {
     *("BadDebt", "MarginCall", "SettleFunding", "deficit", "moved", "released"),
     *("wash_trading", "spoofing"),
     *("sent large_order", "sent at_venue", "sent venue_only", "sent exposure_limit"),
-    *("sent routed", "rule loss_limit", "posted reserve", "posted funding"),
+    *("sent hedge", "sent routed", "rule loss_limit", "posted reserve", "posted funding"),
     *("liquidated against desk", "liquidated against routed", "ended venue_failed"),
     *("refused stale_quote", "refused already_exists", "refused venue_margin_low"),
     *("venue refused", "venue filled in part", "venue saw a repeat", "venue late"),
@@ -31,7 +31,7 @@ REACHED = {
 
 def test_the_promises_hold_through_every_fault():
     counts = Counter()
-    for seed in 0, 5, 9, 12:  # Between them, these reach all of the above.
+    for seed in 0, 5, 9, 12, 20:  # Between them, these reach all of the above.
         print(f"python -m tests.simulation --first {seed} --seeds 1")
         counts += simulate(seed)
     steps = {step.__name__ for step in Exchange(1).world.weights}
