@@ -20,8 +20,7 @@ from tests.engine.states import state_of_view
 NOT_FROM_A_RANDOM_FLOW = {
     *(Reason.TOO_MANY_WAITING, Reason.TOO_MANY_MARKETS),
     *range(Reason.NONCE_USED, Reason.TOO_MANY_AGENTS + 1),
-    *(Reason.NOT_READY, Reason.OVERLOADED, Reason.OUTCOME_UNKNOWN),
-    *range(Reason.UNKNOWN_CHAIN, Reason.MADE_UP_MONEY + 1),
+    *range(Reason.STALE_QUOTE, Reason.OUTCOME_UNKNOWN + 1),  # The desk, custody, the sequencer.
 }
 ONLY_FROM_PERPETUALS = {
     *(Reason.NOTHING_TO_REDUCE, Reason.LIQUIDATING),
