@@ -132,7 +132,7 @@ async def serve_gateway(
         runners = binance, shared_sockets, service.live_board, health
         jobs = [tasks.create_task(each.run()) for each in runners]
         if fix is not None:
-            acceptor = Acceptor(fix, service, TradingDialect(service), events)
+            acceptor = Acceptor(fix, service, door, TradingDialect(service), events)
             jobs.append(tasks.create_task(acceptor.run()))
         if isinstance(exchange, Bulletins):
             hear_of_workers(exchange, risk, reconciliation)

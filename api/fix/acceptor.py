@@ -29,12 +29,14 @@ class FixPort(NamedTuple):
 
 
 class Acceptor:
-    def __init__(self, port: FixPort, service: Service, dialect: Dialect, events: Log) -> None:
+    def __init__(
+        self, port: FixPort, service: Service, door: Door, dialect: Dialect, events: Log
+    ) -> None:
         self._listener = port.listener
         self._tls = port.settings.tls()
         self._exchange = service.exchange
-        self._door = Door(service.access, lambda: self._exchange.is_ready)
-        self._most = min(MAX_CONNECTIONS, max_connections() // 2)
+        self._door = door
+        self._room = min(MAX_CONNECTIONS, max_connections() // 2)
         self._connections: set[Connection] = set()
         self._sessions = Sessions(service, Store(port.store_file), dialect, port.settings)
         self._sessions.follow(events)
@@ -65,6 +67,7 @@ class Acceptor:
                 continue
             if self._may_enter(peer):
                 self._door.enter(peer)
+                self._room -= 1
                 tasks.create_task(self._serve(client, peer))
             else:
                 client.close()
@@ -74,7 +77,7 @@ class Acceptor:
             self._door.check(peer, "", self._door.open_count)
         except HandshakeError:
             return False
-        return self._door.open_count < self._most
+        return self._room > 0
 
     async def _serve(self, client: socket.socket, peer: str) -> None:
         connection = Connection(self._sessions, peer)
@@ -88,3 +91,4 @@ class Acceptor:
             await connection.closed
             self._connections.remove(connection)
         self._door.leave(peer)
+        self._room += 1

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Protocol
 
+from api.access import Credentials
 from api.fix.codec import Message
 from api.fix.shapes import Shape
 from engine.admission.order_state import OrderState
@@ -13,6 +14,9 @@ if TYPE_CHECKING:
 
 class Application(Protocol):
     """One session's. It lasts as long as the session, whether the client is connected or not."""
+
+    def check_signer(self, signer: Credentials, address: str) -> None:
+        """Raise `LogoutError` if this key of the account may not touch the session at all."""
 
     def on_logon(self, logon: Message) -> None:
         """Take the Logon's options, before it is answered. Raise to refuse it, and send nothing."""

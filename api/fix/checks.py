@@ -5,6 +5,10 @@ from api.fix.dictionary import Member
 from api.fix.rejects import Fault, RejectError
 from api.fix.shapes import Shape
 
+MAX_NAME_LENGTH = 64
+
+# Answers repeat these, and answers are kept.
+_NAME_TAGS = frozenset(["11", "41", "55", "262", "320", "584", "790"])
 _READERS = {"UTCTIMESTAMP": Message.time_ms, "INT": Message.integer, "BOOLEAN": Message.flag}
 
 
@@ -18,12 +22,17 @@ class RequestShape(Shape):
             repeating=[inner.field.tag for member in members for inner in member.group],
         )
         fields = [member.field for member in members]
+        self._names = [field for field in fields if field.tag in _NAME_TAGS]
         self._choices = [(field.tag, field) for field in fields if field.values]
         self._readers = [(f.tag, _READERS[f.type]) for f in fields if f.type in _READERS]
         self._groups = [(m.field.tag, m.group[0].field.tag) for m in members if m.group]
 
     def check(self, message: Message) -> None:
         super().check(message)
+        for field in self._names:
+            if len(message.get(field.tag, "")) > MAX_NAME_LENGTH:
+                text = f"{field.name} is over {MAX_NAME_LENGTH} characters"
+                raise RejectError(Fault.VALUE_IS_INCORRECT, field.tag, text)
         for tag, field in self._choices:
             if tag in message and (value := message[tag]) not in field.values:
                 is_list = field.type == "MULTIPLEVALUESTRING"

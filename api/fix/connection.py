@@ -117,7 +117,7 @@ class Connection(asyncio.Protocol):
             if session is not None and (
                 len(session.unanswered) >= MAX_UNANSWERED
                 or self._message_count >= MAX_MESSAGES_PER_TICK
-                or self._conversation.chore_count >= MAX_CHORES_PER_TICK
+                or session.chore_count >= MAX_CHORES_PER_TICK
             ):
                 self._pause()
                 return
@@ -164,6 +164,7 @@ class Connection(asyncio.Protocol):
         if self._session is not None and signer.account.id != self._session.account:
             raise LogoutError("Username is not of this session's account")
         session = sessions.find_or_open(signer.account.id, logon["49"])
+        session.application.check_signer(signer, self._caller.address)
         sessions.logon_times.use(session, logon.time_ms("52"))
         if session.line not in (None, self):
             raise LogoutError("The session is already logged on")
@@ -186,7 +187,7 @@ class Connection(asyncio.Protocol):
             if now_s - self._heard_s > self._sessions.settings.logon_deadline_s:
                 self._end()
             return
-        self._message_count = self._conversation.chore_count = 0
+        self._message_count = session.chore_count = 0
         self._framer.garbled_allowance = MAX_GARBLED_PER_TICK
         if self._is_paused:  # The silence is ours.
             self._heard_s = now_s

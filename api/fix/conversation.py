@@ -38,7 +38,6 @@ class Conversation:
     def __init__(
         self, sessions: Sessions, session: Session, stream: Callable[[Iterator[bytes]], None]
     ) -> None:
-        self.chore_count = 0  # Messages that the application, and so the rate limits, never saw.
         self._session = session
         self._state = session.state
         self._shapes = sessions.dialect.shapes
@@ -84,7 +83,7 @@ class Conversation:
                 raise LogoutError(str(error)) from None
 
     def _reject(self, message: Message, error: RejectError) -> None:
-        self.chore_count += 1
+        self._session.chore_count += 1
         about = ("45", message.number), ("371", error.tag), ("372", message["35"][:8])
         self._session.send("3", fields(*about, ("373", error.fault.value), ("58", error)))
 
@@ -134,7 +133,7 @@ class Conversation:
         self._gap_end = max(self._gap_end, message.number)
 
     def _take_own(self, message: Message) -> None:
-        self.chore_count += 1
+        self._session.chore_count += 1
         kind = message["35"]
         if kind == "A":
             raise RejectError(Fault.OTHER, text="The session is already logged on")

@@ -1,15 +1,15 @@
 """FIX as a dialect of the service: who may send what, at what cost, and which handler takes it."""
 
-from collections import Counter
 from collections.abc import Callable
 from functools import partial
 
+from api.access import Credentials
 from api.fix.answers import NOT_AUTHORIZED, UNSPECIFIED, Answers
 from api.fix.chains import Chains
 from api.fix.checks import RequestShape
 from api.fix.codec import Message, fields
 from api.fix.dictionary import FIELDS, REQUESTS
-from api.fix.disconnecting import Disconnecting
+from api.fix.disconnecting import CancelTimers, Disconnecting
 from api.fix.market_data import MarketData
 from api.fix.rejects import LogoutError
 from api.fix.session import Session
@@ -24,6 +24,7 @@ _TRADING_KINDS = frozenset("DFGq")
 _WEIGHTS = {"H": 4, "AF": 80, "x": 20}  # As in Binance's dialect. Those that trade cost 1.
 _BOOK_WEIGHT, _WHOLE_BOOK_WEIGHT = 5, 250  # For each symbol.
 _REPORTS = "reports"  # In a session's memory if it gets them, with what each ends in.
+_TRADER = "trader"  # There once a Logon has been allowed to trade.
 
 
 class TradingDialect:
@@ -33,16 +34,16 @@ class TradingDialect:
         self.shapes = {kind: RequestShape(members) for kind, members in REQUESTS.items()}
         self._service = service
         self._market_data = MarketData(service.view)
-        self._guarded: Counter[int] = Counter()
+        self._timers = CancelTimers(service.exchange)
         service.exchange.listen(self._market_data.on_events)
 
     def open(self, session: Session) -> "Client":
-        return Client(self._service, session, self._market_data, self._guarded)
+        return Client(self._service, session, self._market_data, self._timers)
 
 
 class Client:
     def __init__(
-        self, service: Service, session: Session, market_data: MarketData, guarded: Counter[int]
+        self, service: Service, session: Session, market_data: MarketData, timers: CancelTimers
     ) -> None:
         self._service = service
         self._session = session
@@ -52,7 +53,7 @@ class Client:
         self._turns = turns = Turns(session, service.exchange)
         self._answers = answers = Answers(service, session, chains)
         self._trading = trading = Trading(service, session, chains, turns, answers)
-        self._disconnecting = Disconnecting(service.exchange, session, turns, guarded)
+        self._disconnecting = Disconnecting(session, turns, timers)
         self._handlers: dict[str, Callable[[Message], None]] = {
             "D": trading.place,
             "F": trading.cancel,
@@ -64,6 +65,10 @@ class Client:
             "V": self._request_market_data,
         }
 
+    def check_signer(self, signer: Credentials, address: str) -> None:
+        if _TRADER in self._session.memory and not signer.allows("trade", address):
+            raise LogoutError("This session is for keys that may trade: use another SenderCompID")
+
     def on_logon(self, logon: Message) -> None:
         session = self._session
         is_copy, wants_cancel = logon.flag(_DROP_COPY), logon.flag(_CANCEL_ON_DISCONNECT)
@@ -71,6 +76,8 @@ class Client:
         if wants_cancel and not may_trade:
             raise LogoutError("CancelOnDisconnect is only for a session that may trade")
         self._may_trade = may_trade
+        if may_trade:
+            session.remember(_TRADER, b"")
         if may_trade or is_copy:
             session.remember(_REPORTS, fields(("797", "Y" if is_copy else None)).encode())
         else:
@@ -125,6 +132,7 @@ class Client:
 
     def _slow_down(self, message: Message, error: RateLimitedError) -> None:
         self._service.traffic.refusals["rate_limited"] += 1
+        self._session.chore_count += 1
         limit = f"the limit is {error.limit} in {error.period_s} s"
         text = f"rate_limited: {limit}, so try again in {error.retry_after_s} s"
         self._answers.turn_away(message, UNSPECIFIED, text)

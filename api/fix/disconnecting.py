@@ -1,8 +1,6 @@
 """Cancel on disconnect. The engine's cancel timer stands in for a gateway that has been killed."""
 
 import asyncio
-from collections import Counter
-from functools import partial
 
 from api.exchange import Exchange
 from api.fix.session import Session
@@ -12,63 +10,88 @@ from schemas.codes import Reason
 from schemas.notes import CancelAll
 
 MAX_COUNTDOWN_S = 10
+RETRY_S = 1
 _RENEWALS = 3  # In one countdown.
-_KEY = "cancel on disconnect"
+_KEY = "cancel on disconnect"  # In a session's memory from its Logon until its orders have gone.
 _EVERY_MARKET = 0
 
 
-class Disconnecting:
-    def __init__(
-        self, exchange: Exchange, session: Session, turns: Turns, guarded: Counter[int]
-    ) -> None:
+class CancelTimers:
+    """An account has one timer, so it runs for the shortest time that any session wants."""
+
+    def __init__(self, exchange: Exchange) -> None:
         self._exchange = exchange
-        self._session = session
-        self._account = session.account
-        self._turns = turns
-        self._guarded = guarded  # How many sessions renew each account's timer.
-        self._renewal: asyncio.TimerHandle | None = None
+        self._countdowns_s: dict[int, dict[Session, int]] = {}  # By account.
+        self._renewals: dict[int, asyncio.TimerHandle] = {}
 
-    def on_logon(self, is_wanted: bool, heartbeat_s: int) -> None:
-        was_on = self._stop_renewing()
-        if is_wanted:
-            self._session.remember(_KEY, b"")
-            self._guarded[self._account] += 1
-            self._renew(min(MAX_COUNTDOWN_S, _RENEWALS * heartbeat_s))
-        elif was_on:
-            self._session.forget(_KEY)
-            self._stop_timer()
+    def join(self, session: Session, countdown_s: int) -> None:
+        self._countdowns_s.setdefault(session.account, {})[session] = countdown_s
+        self.renew(session.account)
 
-    def on_disconnect(self) -> None:
-        self._stop_renewing()
-        if _KEY in self._session.memory:
-            self._session.forget(_KEY)
-            # With a reason, it reaches halted markets too.
-            request = operate(CancelAll(self._account, _EVERY_MARKET, Reason.CANCEL_TIMER))
-            self._turns.take(
-                partial(self._turns.submit_saved, request, self._on_canceled), lambda: True
-            )
-
-    def _on_canceled(self, request: Request) -> None:
-        if not request.reason:  # Or else the timer will see to it.
-            self._stop_timer()
-
-    def _renew(self, countdown_s: int) -> None:
-        self._set_timer(countdown_s)
-        loop = asyncio.get_running_loop()
-        self._renewal = loop.call_later(countdown_s / _RENEWALS, self._renew, countdown_s)
-
-    def _stop_renewing(self) -> bool:
-        if self._renewal is None:
+    def leave(self, session: Session) -> bool:
+        """Whether it had joined. The timer runs on."""
+        own = self._countdowns_s.get(session.account, {})
+        if not own.pop(session, 0):
             return False
-        self._renewal.cancel()
-        self._renewal = None
-        self._guarded -= Counter([self._account])
+        if not own:
+            del self._countdowns_s[session.account]
+            self._renewals.pop(session.account).cancel()
         return True
 
-    def _stop_timer(self) -> None:
-        if self._account not in self._guarded:
-            self._set_timer(0)
-
-    def _set_timer(self, countdown_s: int) -> None:
-        request = set_cancel_timer(self._account, _EVERY_MARKET, countdown_s * 1_000_000)
+    def renew(self, account: int) -> None:
+        """Or stop it, if no session wants it."""
+        if renewal := self._renewals.pop(account, None):
+            renewal.cancel()
+        if countdown_s := min(self._countdowns_s.get(account, {}).values(), default=0):
+            loop = asyncio.get_running_loop()
+            self._renewals[account] = loop.call_later(countdown_s / _RENEWALS, self.renew, account)
+        request = set_cancel_timer(account, _EVERY_MARKET, countdown_s * 1_000_000)
         self._exchange.submit(request, lambda _: None)
+
+
+class Disconnecting:
+    def __init__(self, session: Session, turns: Turns, timers: CancelTimers) -> None:
+        self._session = session
+        self._turns = turns
+        self._timers = timers
+        self._is_wanted = False  # By the connection that there is now.
+        self._unconfirmed_count = 0
+
+    def on_logon(self, is_wanted: bool, heartbeat_s: int) -> None:
+        self._is_wanted = is_wanted
+        if is_wanted:
+            self._session.remember(_KEY, b"")
+            self._timers.join(self._session, min(MAX_COUNTDOWN_S, _RENEWALS * heartbeat_s))
+        elif self._timers.leave(self._session):
+            self._settle()
+
+    def on_disconnect(self) -> None:
+        self._is_wanted = False
+        self._timers.leave(self._session)
+        if _KEY in self._session.memory:
+            self._unconfirmed_count += 1
+            self._cancel_in_turn()
+
+    def _cancel_in_turn(self) -> None:
+        self._turns.take(self._cancel, needs_quiet=lambda: True)
+
+    def _cancel(self) -> None:
+        """The engine takes this for the timer's own cancel, which reaches halted markets too.
+
+        So the timer is stopped first: afterwards it could not be, and it would still go off.
+        """
+        account, submit = self._session.account, self._turns.submit_saved
+        submit(set_cancel_timer(account, _EVERY_MARKET, 0), lambda _: None)
+        submit(operate(CancelAll(account, _EVERY_MARKET, Reason.CANCEL_TIMER)), self._on_answer)
+
+    def _on_answer(self, request: Request) -> None:
+        if request.reason:
+            asyncio.get_running_loop().call_later(RETRY_S, self._cancel_in_turn)
+        else:
+            self._unconfirmed_count -= 1
+            self._settle()
+
+    def _settle(self) -> None:
+        if not (self._is_wanted or self._unconfirmed_count):
+            self._session.forget(_KEY)
+        self._timers.renew(self._session.account)  # For the account's other sessions.

@@ -16,7 +16,8 @@ COMP_ID = "TAPELINE"
 MAX_UNANSWERED = 1000  # With this many held, no more is read from the client.
 
 _RUN_MESSAGES = 250  # In one row of the store, which is what a resend takes at a time.
-_CLIENT_ID = re.compile(rb"\x0111=([^\x01]+)")
+# A ClOrdID, or the same in the BusinessMessageReject of a request that trades.
+_CLIENT_ID = re.compile(rb"\x01(?:11|372=[DFGq]\x01379)=([^\x01]+)")
 
 
 class Line(Protocol):
@@ -44,6 +45,7 @@ class Session:
         self.memory = store.memory(self.name)  # Changed only by `remember` and `forget`.
         self.line: Line | None = None
         self.seen_off_ms = 0
+        self.chore_count = 0  # Messages of this tick that no rate limit holds back.
         self.unanswered: dict[int, Message] = {}  # By number, lowest first.
         self._store = store
         self._on_change = on_change
@@ -140,7 +142,7 @@ class Session:
             self._client_ids.update(_answered_ids(run[1]))
             self._unsearched = run[0] + 1
         wanted = client_id.encode("latin-1")
-        field = b"\x0111=%b\x01" % wanted
+        field = b"=%b\x01" % wanted
         unsaved = b"".join(framed for _, framed in self._unsaved if field in framed)
         return wanted in self._client_ids or wanted in _answered_ids(unsaved)
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 from contextlib import closing
 
 from api.fix.application import Dialect
@@ -55,7 +56,7 @@ class Sessions:
     async def run(self) -> None:
         """Raises if the store fails, since a restart from the last commit loses nothing."""
         while not self._failure.done():
-            self._tidy()
+            self._write(self._tidy)
             await asyncio.wait([self._failure], timeout=_TIDY_S)
         self._failure.result()
 
@@ -141,9 +142,14 @@ class Sessions:
         self._changed.append(session)
 
     def _commit(self) -> None:
-        if self._changed and not self._failure.done():
+        if self._changed:
+            self._write(self._save)
+
+    def _write(self, action: Callable[[], None]) -> None:
+        """None follows one that failed: it would commit the batch without the lost reports."""
+        if not self._failure.done():
             try:
-                self._save()
+                action()
             except Exception as error:
                 self._failure.set_exception(error)
 

@@ -1,4 +1,4 @@
-"""Who may open a WebSocket: the limits on connections, and the refusal while recovering."""
+"""Who may open a socket: the limits on connections, and the refusal while recovering."""
 
 import resource
 from collections import Counter
@@ -95,6 +95,6 @@ class Door:
             del counts[counted_as]
 
     def collect(self) -> Iterator[Metric]:
-        yield GaugeMetricFamily("tapeline_sockets", "Open WebSockets", self.open_count)
+        yield GaugeMetricFamily("tapeline_sockets", "Open, WebSocket or FIX", self.open_count)
         yield GaugeMetricFamily("tapeline_max_sockets", "The most allowed", self._max_connections)
         yield CounterMetricFamily("tapeline_slow_sockets", "Closed as too slow", self.slow_count)

@@ -12,6 +12,7 @@ from tests.fix.clients import STANDARD_DICTIONARY, FixExchange, QuickFix, RawCli
 def exchange(tmp_path_factory):
     with FixExchange(tmp_path_factory.mktemp("fix") / "data") as running:
         yield running
+        assert "Traceback" not in running.output
 
 
 @pytest.fixture

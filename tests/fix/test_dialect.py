@@ -1,29 +1,20 @@
 """The dialect against the standard, against Binance's, and against what it must refuse."""
 
-import asyncio
 import random
 import re
 import subprocess
 import sys
-from collections import Counter
 from contextlib import suppress
-from types import SimpleNamespace
-from unittest.mock import Mock
 from xml.etree import ElementTree
 
 import ccxt
 import pytest
 
-from api.fix.codec import parse
-from api.fix.dialect import Client
 from api.fix.dictionary import FIELDS, REQUESTS, as_xml
 from api.fix.reasons import TEXTS
-from engine.admission.account_orders import AccountOrders
 from schemas.codes import Reason, names
-from schemas.markets import Catalog
 from tapeline.compiled import ROOT
-from tapeline.listing import DEFAULT_MARKETS
-from tests.fix.clients import STANDARD_DICTIONARY, Fields, stamp
+from tests.fix.clients import STANDARD_DICTIONARY, stamp
 from tests.fix.orders import BUY, SELL, Trader, funded, has, new_market
 from tests.running import ENVIRONMENT, eventually, output_of, tapeline
 
@@ -229,25 +220,26 @@ def test_fuzzed_values_are_each_answered_within_the_dictionary(exchange, raw):
     assert "Traceback" not in exchange.output
 
 
-@pytest.mark.parametrize(("kind", "expected"), [("D", "A"), ("F", "6"), ("q", None)])
-def test_an_unknown_outcome_is_pending_and_not_rejected(kind, expected):
-    def submit(request, on_answer):
-        request.reason = Reason.OUTCOME_UNKNOWN
-        on_answer(request)
+def test_a_key_that_only_reads_cannot_reset_a_session_that_trades(exchange, raw):
+    account = exchange.account(USDT=1000)
+    trader = logged_on(raw, account, "BTCUSDT")
+    trader.rest("bid", BUY, 1, 10)
+    assert exchange.metric("sockets") >= 1
+    trader.send("5", {})
+    trader.expect("5", {})
+    reader = raw(exchange.key(account, permissions=["read"]))
+    assert "another SenderCompID" in reader.log_on({141: "Y"})[58]
+    back = Trader(raw(account, number=trader.client.number), "BTCUSDT")
+    back.client.log_on()
+    back.send("2", {7: 2, 16: 2})
+    back.report({11: "bid", 43: "Y"})
 
-    async def answer():
-        (catalog := Catalog()).add(DEFAULT_MARKETS[0])
-        traffic = SimpleNamespace(requests=0, refusals=Counter())
-        service = Mock(catalog=catalog, traffic=traffic, view=Mock(orders={1: AccountOrders()}))
-        service.exchange.submit = submit
-        sent = asyncio.Queue()
-        session = Mock(account=1, memory={}, when_saved=asyncio.get_running_loop().call_soon)
-        session.send = lambda kind, body: sent.put_nowait(Fields(f"35={kind}\x01{body}"))
-        client = Client(service, session, Mock(), Counter())
-        client.on_logon(parse("108=30"))
-        terms = f"11=b|41=a|55={DEFAULT_MARKETS[0].symbol}|54=1|40=1|38=1|530=7"
-        client.on_message(parse(f"35={kind}|{terms}".replace("|", "\x01")))
-        return await sent.get()
 
-    told = has(asyncio.run(answer()), {35: "8" if expected else "B", 150: expected, 39: expected})
-    assert told[58].startswith("outcome_unknown")
+def test_the_timer_of_a_past_connection_spares_the_orders_of_the_next(exchange, raw):
+    account = exchange.account(USDT=1000)
+    first = logged_on(raw, account, "BTCUSDT", logon={8013: "Y", 108: 1})  # A timer of 3 s.
+    first.send("5", {})
+    first.expect("5", {})
+    back = logged_on(raw, account, "BTCUSDT", logon={141: "Y"})
+    back.rest("bid", BUY, 1, 10, {59: 6, 126: stamp(3.5)})
+    back.report({150: "C"})

@@ -6,18 +6,11 @@ from contextlib import closing
 import pytest
 
 from tests.api.clients import Raw
-from tests.fix.clients import FixExchange, RawClient, stamp
+from tests.fix.clients import RawClient, stamp
 from tests.link.parts import Gateway
 from tests.running import Running, eventually
 
 _bases = (f"REC{letter}" for letter in "ABCDEFGH")
-
-
-@pytest.fixture(scope="module")
-def exchange(tmp_path_factory):
-    with FixExchange(tmp_path_factory.mktemp("recovery") / "data") as running:
-        yield running
-        assert "Traceback" not in running.output
 
 
 class Market:
