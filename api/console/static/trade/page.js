@@ -59,7 +59,8 @@ function Trading({ market, markets, tickers }) {
     </div>
     <${Activity} ...${{ market, markets, account }} />
     <footer>
-      <a href="https://www.tradingview.com/" target="_blank" rel="noreferrer">TradingView Lightweight Charts™ © TradingView, Inc.</a>
+      <a href="https://www.tradingview.com/" target="_blank" rel="noreferrer">TradingView Lightweight Charts™ Copyright (c) 2025 TradingView, Inc.</a>
+      ${" · "}<a href="NOTICE.txt" target="_blank">Notices</a>
     </footer>
   </div>`;
 }
