@@ -29,7 +29,8 @@ export function Frame() {
     const home = listed.find((each) => user?.kind !== "operator" || !each.who.includes("guest"));
     if (path === "/") navigate((home ?? listed[0]).path, { replace: true });
     document.title = page ? `${page.title} · Tapeline` : "Tapeline";
-    document.querySelector("nav [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
+    scrollTo(0, 0);
+    return keepCentred(document.querySelector("nav [aria-current]"));
   }, [path, user]);
   return html`
     <header class="top">
@@ -47,6 +48,15 @@ export function Frame() {
     <${Dialogs} />
     <${Toasts} />
   `;
+}
+
+/** A tab moves when the font arrives or a phone is turned. Gives the function that stops this. */
+function keepCentred(tab) {
+  if (!tab) return;
+  const nav = tab.parentElement;
+  const watch = new ResizeObserver(() => (nav.scrollLeft = tab.offsetLeft - (nav.clientWidth - tab.clientWidth) / 2));
+  for (const each of [nav, tab]) watch.observe(each);
+  return () => watch.disconnect();
 }
 
 function Guarded({ page, path, user }) {

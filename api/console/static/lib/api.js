@@ -17,6 +17,11 @@ export class ApiError extends Error {
   get isPassing() {
     return this.status === 0 || this.status >= 502;
   }
+
+  /** Whether the call may have been carried out. A 503 says that it was not. */
+  get isInDoubt() {
+    return this.isPassing && this.status !== 503;
+  }
 }
 
 /** Gives the `Response` if it is a success, and else throws an `ApiError`. */
@@ -41,14 +46,21 @@ export function signed(method, path, params) {
     const query = queryOf({ ...params, timestamp: serverTimeMs() });
     const url = `${path}?${query}&signature=${await sign(secret, query)}`;
     return (await request(url, { method, headers: { "X-MBX-APIKEY": api_key } })).json();
-  });
+  }).catch(warnOfDoubt(method));
 }
 
 /** An admin call as the operator: `admin("PATCH", "/markets/BTCUSDT", {phase: "halted"})`. */
 export async function admin(method, path, body) {
-  const text = await (await asOperator(method, `/admin/v1${path}`, body && JSON.stringify(body))).text();
+  const response = await asOperator(method, `/admin/v1${path}`, body && JSON.stringify(body)).catch(warnOfDoubt(method));
+  const text = await response.text();
   return text ? JSON.parse(text) : null;
 }
+
+/** A change that looked as if it had failed would be sent again, and money would move twice. */
+const warnOfDoubt = (method) => (error) => {
+  if (method !== "GET" && error.isInDoubt) error.message = "No answer came, so it may have been done. Check before you send it again.";
+  throw error;
+};
 
 /** The same for any URL and body. Gives the `Response`. */
 export function asOperator(method, url, body) {

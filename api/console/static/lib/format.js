@@ -8,7 +8,7 @@ const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumFracti
 /** Decimal text with its thousands marked: cut to `places`, or else whole less its last zeros. */
 export function amount(text, places) {
   if ((text ?? "") === "") return NOTHING;
-  const shown = places === undefined ? trim(String(text)) : fromUnits(toUnits(text, places), places);
+  const shown = places === undefined ? trim(String(text).replace(/(?<!\d)\./, "0.")) : fromUnits(toUnits(text, places), places);
   return shown.replace(/\d+/, (whole) => whole.replace(/\B(?=(\d{3})+$)/g, ","));
 }
 

@@ -25,7 +25,7 @@ export function Keys({ security }) {
   ];
   return html`<${Panel} title="API keys" flush actions=${html`<${Button} look="small" onClick=${() => setOpen(true)}>New API key<//>`}>
     <${Loaded} state=${keys}>
-      ${(rows) => html`<${Table} label="API keys" columns=${columns} rows=${rows} rowKey=${(key) => key.id} empty="No API keys yet" />`}
+      ${(rows) => html`<${Table} cards label="API keys" columns=${columns} rows=${rows} rowKey=${(key) => key.id} empty="No API keys yet" />`}
     <//>
     ${isOpen && html`<${NewKey} security=${security} onMade=${keys.reload} onClose=${() => setOpen(false)} />`}
   <//>`;

@@ -35,7 +35,7 @@ export function Logins() {
   ];
   return html`<${Panel} title="Logins" flush actions=${html`<${Button} look="small" onClick=${revokeAll}>Sign out everywhere<//>`}>
     <${Loaded} state=${logins}>
-      ${(rows) => html`<${Table} label="Logins" columns=${columns} rows=${rows} rowKey=${(login) => login.id} />`}
+      ${(rows) => html`<${Table} cards label="Logins" columns=${columns} rows=${rows} rowKey=${(login) => login.id} />`}
     <//>
   <//>`;
 }

@@ -49,7 +49,7 @@ export function FuturesWallet({ path }) {
 export function Positions({ path }) {
   return html`<${Panel} title="Positions" flush>
     <${Loaded} state=${useAdmin(`${path}/positions`)}>
-      ${(rows) => html`<${Table} label="Positions" columns=${POSITIONS} rows=${rows} empty="No open positions" />`}
+      ${(rows) => html`<${Table} cards label="Positions" columns=${POSITIONS} rows=${rows} empty="No open positions" />`}
     <//>
   <//>`;
 }
@@ -83,6 +83,6 @@ export function Keys({ path }) {
     },
   ];
   return html`<${Panel} title="API keys" flush>
-    <${Loaded} state=${keys}>${(rows) => html`<${Table} label="API keys" columns=${columns} rows=${rows} rowKey=${(key) => key.api_key} empty="No keys" />`}<//>
+    <${Loaded} state=${keys}>${(rows) => html`<${Table} cards label="API keys" columns=${columns} rows=${rows} rowKey=${(key) => key.api_key} empty="No keys" />`}<//>
   <//>`;
 }

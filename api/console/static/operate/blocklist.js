@@ -23,7 +23,7 @@ export function Blocklist() {
   const columns = useMay("owner") ? [...COLUMNS, unblock] : COLUMNS;
   return html`<${Panel} title="Blocklist" flush>
       <${Loaded} state=${blocked}>
-        ${(rows) => html`<${Table} label="Blocklist" columns=${columns} rows=${rows} rowKey=${(row) => row.address} empty="No address is blocked" />
+        ${(rows) => html`<${Table} cards label="Blocklist" columns=${columns} rows=${rows} rowKey=${(row) => row.address} empty="No address is blocked" />
           ${pager(cursorAfter(rows, "address"))}`}
       <//>
     <//>

@@ -4,7 +4,7 @@ import { admin } from "../lib/api.js";
 import { useLoad } from "../lib/loading.js";
 import { html, useState } from "../lib/preact.js";
 import { useUser } from "../session.js";
-import { Button, confirm, Dialog, Field, Form, toast } from "../ui/index.js";
+import { Button, confirm, Dialog, Field, Form, Pager, toast } from "../ui/index.js";
 
 export const useAdmin = (path, everyMs = 3000) => useLoad(() => admin("GET", path), [path], { everyMs });
 
@@ -78,8 +78,8 @@ export function usePages(first) {
   const buttons = (next) =>
     Boolean(next || cursors.length > 1) &&
     html`<div class="row end pager">
-      <${Button} look="small" disabled=${cursors.length === 1} onClick=${() => setCursors(cursors.slice(0, -1))}>Previous<//>
-      <${Button} look="small" disabled=${!next} onClick=${() => setCursors([...cursors, next])}>Next<//>
+      <${Pager} titles=${["Previous", "Next"]} onBack=${cursors.length > 1 && (() => setCursors(cursors.slice(0, -1)))}
+        onForward=${next && (() => setCursors([...cursors, next]))} />
     </div>`;
   return [cursors.at(-1), buttons];
 }

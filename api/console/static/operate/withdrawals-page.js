@@ -54,7 +54,7 @@ function Queue({ toReview }) {
   const review = { title: "Review", numeric: true, cell: (row) => !row.transaction && html`<${Review} withdrawal=${row} then=${queue.reload} />` };
   const columns = useMay("accounts") ? [...COLUMNS, review] : COLUMNS;
   return html`<${Loaded} state=${queue}>
-    ${(rows) => html`<${Table} label="Withdrawals" columns=${columns} rows=${rows} rowKey=${(row) => row.id}
+    ${(rows) => html`<${Table} cards label="Withdrawals" columns=${columns} rows=${rows} rowKey=${(row) => row.id}
       empty=${toReview ? "Nothing waits for review" : "No withdrawal is open"} />${pager(cursorAfter(rows, "id"))}`}
   <//>`;
 }

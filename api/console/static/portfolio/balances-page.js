@@ -43,7 +43,7 @@ export default function BalancesPage() {
           <${Table} label="Spot balances" columns=${SPOT_COLUMNS} rows=${spot} empty="Nothing here yet. Make a deposit to start." />
         <//>
         <${Panel} title="Futures wallet" flush>
-          <${Table} label="Futures balances" columns=${FUTURES_COLUMNS} rows=${futures.assets} empty="No perpetual is listed" />
+          <${Table} cards label="Futures balances" columns=${FUTURES_COLUMNS} rows=${futures.assets} empty="No perpetual is listed" />
         <//>
         ${isMoving && html`<${Transfer} spot=${spot} futures=${futures.assets} onMoved=${wallets.reload} onClose=${() => setMoving(false)} />`}
       `}

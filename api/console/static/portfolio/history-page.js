@@ -3,7 +3,7 @@ import { amount } from "../lib/format.js";
 import { useLoad } from "../lib/loading.js";
 import { html, useMemo, useState } from "../lib/preact.js";
 import { loadMarkets } from "../trade/markets.js";
-import { Button, Empty, Loaded, Page, Panel, Select, Table, Tabs, toast } from "../ui/index.js";
+import { Button, Empty, Loaded, Page, Pager, Panel, Select, Table, Tabs, toast } from "../ui/index.js";
 import { KINDS } from "./history-kinds.js";
 import { History } from "./history.js";
 
@@ -45,9 +45,8 @@ function Pages({ title, file, source, children }) {
       <div class="row">${children}</div>
       <div class="row">
         ${count > 0 && html`<span class="muted">${start + 1}–${Math.min(end, count)}</span>`}
-        <${Button} disabled=${!start} onClick=${() => setStart(start - PAGE_ROWS)}>Newer<//>
-        <${Button} disabled=${count <= end} onClick=${() => setStart(end)}>Older<//>
-        <${Button} disabled=${!count} onClick=${() => save(file, history, source.columns)}>Download CSV<//>
+        <${Pager} onBack=${start > 0 && (() => setStart(start - PAGE_ROWS))} onForward=${count > end && (() => setStart(end))} />
+        <${Button} look="small" disabled=${!count} onClick=${() => save(file, history, source.columns)}>Download CSV<//>
       </div>
     </div>
     ${history.hasGap && html`<p class="notice warn">One millisecond has 1,000 rows or more, and only its last 1,000 are here.</p>`}

@@ -3,7 +3,7 @@
 import { signed } from "../lib/api.js";
 import { useLoad } from "../lib/loading.js";
 import { html, useState } from "../lib/preact.js";
-import { Button, Empty, Loaded, Panel, Select, Table, useFields } from "../ui/index.js";
+import { Empty, Loaded, Pager, Panel, Select, Table, useFields } from "../ui/index.js";
 
 const PAGE_ROWS = 20;
 const EVERY_MS = 2000;
@@ -39,13 +39,10 @@ export function Movements({ title, path, columns }) {
   const [offset, setOffset] = useState(0);
   const rows = useLoad(() => signed("GET", path, { offset, limit: PAGE_ROWS }), [offset], { everyMs: EVERY_MS });
   const isFull = rows.data?.length >= PAGE_ROWS;
-  const pager = html`
-    <${Button} look="small" disabled=${!offset} onClick=${() => setOffset(offset - PAGE_ROWS)}>Newer<//>
-    <${Button} look="small" disabled=${!isFull} onClick=${() => setOffset(offset + PAGE_ROWS)}>Older<//>
-  `;
+  const pager = html`<${Pager} onBack=${offset > 0 && (() => setOffset(offset - PAGE_ROWS))} onForward=${isFull && (() => setOffset(offset + PAGE_ROWS))} />`;
   return html`<${Panel} title=${title} actions=${(isFull || offset > 0) && pager} flush>
     <${Loaded} state=${rows}>
-      ${(found) => html`<${Table} label=${title} columns=${columns(rows.reload)} rows=${found} rowKey=${(row) => row.id} />`}
+      ${(found) => html`<${Table} cards label=${title} columns=${columns(rows.reload)} rows=${found} rowKey=${(row) => row.id} />`}
     <//>
   <//>`;
 }

@@ -27,7 +27,7 @@ function Group({ market, orders, onChange }) {
     <${Button} look="small" onClick=${() => cancelAll(market).then(onChange)}>Cancel all<//>
   `;
   return html`<${Panel} title=${market.name} actions=${actions} flush>
-    <${Table} label="Open orders in ${market.name}" columns=${orderColumns(market, onChange)}
+    <${Table} cards label="Open orders in ${market.name}" columns=${orderColumns(market, onChange)}
       rows=${orders.slice(0, MAX_ROWS)} rowKey=${(order) => order.orderId} />
   <//>`;
 }

@@ -28,7 +28,7 @@ function Positions({ markets }) {
       return html`
         ${assets.map((wallet) => html`<${Margin} wallet=${wallet} positions=${open} />`)}
         <${Panel} title="Open positions" flush>
-          <${Table} label="Positions" columns=${columns} rows=${open} rowKey=${(row) => row.symbol} empty="No positions" />
+          <${Table} cards label="Positions" columns=${columns} rows=${open} rowKey=${(row) => row.symbol} empty="No positions" />
         <//>
         ${position && html`<${Adjust} position=${position} onChanged=${account.reload} onClose=${() => setAdjusted(null)} />`}
       `;

@@ -39,7 +39,7 @@ function Lists({ market, markets, account }) {
       ${tab === "orders" && rows?.length > 0 && html`<${Button} look="small" onClick=${() => cancelAll(market)}>Cancel all<//>`}
     </header>
     <${Loaded} state=${state}>
-      ${() => html`<${Table} key=${tab} ...${{ label, columns, rowKey }} rows=${rows.slice(0, MAX_ROWS)} empty="No ${label.toLowerCase()}" />`}
+      ${() => html`<${Table} cards key=${tab} ...${{ label, columns, rowKey }} rows=${rows.slice(0, MAX_ROWS)} empty="No ${label.toLowerCase()}" />`}
     <//>
   `;
 }

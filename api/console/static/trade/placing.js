@@ -14,7 +14,7 @@ export async function place(market, { path, params, idName }) {
     report(market, await signed("POST", path, { ...params, [idName]: id }));
     unsettled = null;
   } catch (error) {
-    if (!error.isPassing || error.status === 503) throw new Error(reasonOf(market, error));
+    if (!error.isInDoubt) throw new Error(reasonOf(market, error));
     unsettled = { terms, id };
     throw new Error("No answer came, so the order may have been placed. Sending it again, unchanged, cannot place it twice.");
   }

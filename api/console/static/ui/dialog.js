@@ -1,5 +1,6 @@
 import { html, useLayoutEffect, useRef } from "../lib/preact.js";
 import { Store, useStore } from "../lib/store.js";
+import { onFirstClick } from "./form.js";
 
 const question = new Store(null);
 addEventListener("hashchange", () => question.value?.answer(false));
@@ -35,8 +36,8 @@ export function Dialogs() {
   return html`<${Dialog} title=${title} onClose=${() => answer(false)}>
     <div class="muted">${text}</div>
     <div class="row end">
-      <button class="button" onClick=${() => answer(false)}>Go back</button>
-      <button class="button ${danger ? "danger" : "primary"}" onClick=${() => answer(true)}>${action}</button>
+      <button class="button" onClick=${onFirstClick(() => answer(false))}>Go back</button>
+      <button class="button ${danger ? "danger" : "primary"}" onClick=${onFirstClick(() => answer(true))}>${action}</button>
     </div>
   <//>`;
 }

@@ -13,6 +13,11 @@ export function useFields(initial) {
   return [values, bind, change];
 }
 
+/** The exchange answers within a double click, whose second half would act again, or on the next row. */
+export const onFirstClick = (act) => (event) => (event.detail > 1 ? event.preventDefault() : act?.());
+
+const ignoreHeldEnter = (event) => void (event.repeat && event.key === "Enter" && event.preventDefault());
+
 /** Runs the async `onSubmit` one at a time, and shows what it throws. `submit` names the button. */
 export function Form({ label, onSubmit, submit, tone = "primary", onCancel, children }) {
   const { run, busy, error } = useAction(onSubmit);
@@ -20,12 +25,12 @@ export function Form({ label, onSubmit, submit, tone = "primary", onCancel, chil
     event.preventDefault();
     if (!busy) run();
   }
-  return html`<form class="stack" aria-label=${label} onSubmit=${start}>
+  return html`<form class="stack" aria-label=${label} onSubmit=${start} onKeyDown=${ignoreHeldEnter}>
     ${children}
     <${Failure} error=${error} />
     <div class="row end">
       ${onCancel && html`<button type="button" class="button" onClick=${onCancel}>Go back</button>`}
-      ${submit && html`<button class="button ${tone}" disabled=${busy}>${submit}</button>`}
+      ${submit && html`<button class="button ${tone}" disabled=${busy} onClick=${onFirstClick()}>${submit}</button>`}
     </div>
   </form>`;
 }
@@ -39,7 +44,7 @@ export function Button({ onClick, look = "", disabled, children, ...rest }) {
       toast(error.message, "down");
     }
   });
-  return html`<button type="button" class="button ${look}" disabled=${busy || disabled} onClick=${run} ...${rest}>
+  return html`<button type="button" class="button ${look}" disabled=${busy || disabled} onClick=${onFirstClick(run)} ...${rest}>
     ${children}
   </button>`;
 }

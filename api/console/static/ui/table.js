@@ -1,11 +1,14 @@
 import { html } from "../lib/preact.js";
 import { Empty } from "./states.js";
 
-/** A column is `{title, cell: (row) => content, numeric}`. Rows with controls need a `rowKey`. */
-export function Table({ label, columns, rows, rowKey = (_, place) => place, empty = "Nothing yet" }) {
+/**
+ * A column is `{title, cell: (row) => content, numeric}`. Rows with controls need a `rowKey`.
+ * With `cards`, a phone shows each row as a card, so that none of it is off the screen.
+ */
+export function Table({ label, columns, rows, cards, rowKey = (_, place) => place, empty = "Nothing yet" }) {
   if (!rows.length) return html`<${Empty} title=${empty} />`;
   const classOf = (column) => (column.numeric ? "numeric" : null);
-  return html`<div class="table" tabindex="0">
+  return html`<div class="table ${cards ? "cards" : ""}" tabindex="0">
     <table aria-label=${label}>
       <thead>
         <tr>${columns.map((column) => html`<th scope="col" class=${classOf(column)}>${column.title}</th>`)}</tr>
@@ -14,7 +17,7 @@ export function Table({ label, columns, rows, rowKey = (_, place) => place, empt
         ${rows.map(
           (row, place) =>
             html`<tr key=${rowKey(row, place)}>
-              ${columns.map((column) => html`<td class=${classOf(column)}>${column.cell(row)}</td>`)}
+              ${columns.map((column) => html`<td class=${classOf(column)} data-title=${column.title}>${column.cell(row)}</td>`)}
             </tr>`,
         )}
       </tbody>
