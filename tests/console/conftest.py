@@ -1,4 +1,4 @@
-"""One demo and one browser for all of the console's tests.
+"""One browser for all of the console's tests, and one quiet sandbox for most.
 
 `page.goto("#/markets")` opens a page. With SCREENSHOTS set to a folder, `screenshot` saves there.
 """
@@ -14,12 +14,15 @@ from playwright.sync_api import expect
 
 from tapeline.admin import NewAccount
 from tests.console.browser import DESKTOP, PHONE, chromium
-from tests.running import Running
+from tests.running import Running, eventually
 
 PASSWORD = "correct horse battery"
 TIMEOUT_MS = 30_000
 # Chromium logs each refused call and socket, which pages are meant to handle.
 NETWORK_NOTICES = ("Failed to load resource", "WebSocket connection to")
+IS_TAB_IN_SIGHT = """[...document.querySelectorAll("nav [aria-current]")]
+    .map(tab => tab.getBoundingClientRect())
+    .every(box => box.left > -1 && box.right < innerWidth + 1)"""
 
 expect.set_options(timeout=TIMEOUT_MS)
 
@@ -27,8 +30,9 @@ expect.set_options(timeout=TIMEOUT_MS)
 @pytest.fixture(scope="package")
 def exchange(tmp_path_factory):
     data = tmp_path_factory.mktemp("console") / "data"
-    with Running(data, "--past-days", 0, command=["demo"]) as demo:
-        yield demo
+    with Running(data) as running:
+        eventually(lambda: running.get("/api/v3/trades?symbol=BTCUSDT")[0] == 200)  # History is up.
+        yield running
 
 
 @pytest.fixture(scope="package")
@@ -38,11 +42,19 @@ def browser():
         yield launched
 
 
+@pytest.fixture(scope="module")
+def context(browser, exchange):
+    """Its cache saves each test from fetching and compiling the console again."""
+    url = f"{exchange.url}/console/"
+    with browser.new_context(base_url=url, viewport=DESKTOP, reduced_motion="reduce") as opened:
+        opened.set_default_timeout(TIMEOUT_MS)
+        yield opened
+
+
 @pytest.fixture
-def page(browser, exchange):
+def page(context, exchange):
     """Fails its test on a script's error, a missing file, or a request to another host."""
-    context = browser.new_context(base_url=f"{exchange.url}/console/", viewport=DESKTOP)
-    context.set_default_timeout(TIMEOUT_MS)
+    context.clear_cookies()
     opened, faults = context.new_page(), []
 
     def check_message(message):
@@ -64,7 +76,7 @@ def page(browser, exchange):
     opened.on("websocket", check_host)
     opened.on("response", check_file)
     yield opened
-    context.close()
+    opened.close()
     assert faults == []
 
 
@@ -79,6 +91,7 @@ def screenshot(page):
             if folder := os.environ.get("SCREENSHOTS"):
                 page.screenshot(path=Path(folder, f"{name}-{size['width']}.png"), full_page=True)
             assert page.evaluate("document.documentElement.scrollWidth") <= size["width"]
+            assert page.evaluate(IS_TAB_IN_SIGHT)
 
     return take
 

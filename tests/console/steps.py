@@ -1,4 +1,4 @@
-"""What the tests of an account's and an auditor's pages do again and again."""
+"""What the tests of the pages do again and again."""
 
 import csv
 
@@ -10,8 +10,16 @@ def rows(page, table):
     return page.get_by_role("table", name=table, exact=True).locator("tbody tr")
 
 
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
+def connection(page):
+    return page.get_by_role("status", name="Connection")
+
+
+def levels(page, side):
+    return page.get_by_role("group", name=side).get_by_role("button")
+
+
+def press(within, name):
+    within.get_by_role("button", name=name, exact=True).click()
 
 
 def downloaded(page, button="Download CSV"):

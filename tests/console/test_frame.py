@@ -19,17 +19,6 @@ def test_the_root_leads_to_files_under_a_strict_policy_that_are_cached_by_etag(e
         assert requests.get(index.url + path).status_code == 404
 
 
-def test_the_markets_are_listed_live_and_can_be_searched(page, screenshot):
-    page.goto("#/markets")
-    expect(page.get_by_role("status", name="Connection")).to_have_text("Live")
-    expect(page.get_by_role("link", name="BTCUSDT-PERP")).to_be_visible()
-    screenshot("markets")
-    page.get_by_label("Search").fill("eth/usdt")
-    expect(page.get_by_role("table").get_by_role("link")).to_have_count(2)
-    page.goto("#/nowhere")
-    expect(page.get_by_text("There is no such page")).to_be_visible()
-
-
 def test_an_operator_calls_the_admin_api_with_their_own_roles(page, as_operator):
     as_operator("viewer")
     page.goto("#/markets")
@@ -45,10 +34,10 @@ def test_decimals_are_exact_and_formulas_are_downloaded_as_text(page):
         const [d, f] = [await import("./lib/decimal.js"), await import("./lib/format.js")];
         return [d.add("0.1", "0.2"), d.multiply("-.5", "200"), d.roundDown("1.239", "0.05"),
             f.amount("92233720368.54775807"), f.amount("-1234.5", 2), f.amount("100.00"),
-            f.percent("0.0015")];
+            f.percent("0.0015"), f.amount(".12345")];
     }"""
     expected = ["0.3", "-100", "1.2", "92,233,720,368.54775807", "-1,234.50", "100", "0.15%"]
-    assert page.evaluate(figures) == expected
+    assert page.evaluate(figures) == [*expected, "0.12345"]
     cells = ["=1+1", " @SUM(A1)", "-2+3", "-2.5", 'a,"b"\nc']
     save = "row => import('./lib/download.js').then(d => d.downloadCsv('a.csv', row, []))"
     with page.expect_download() as download:

@@ -7,28 +7,15 @@ from pyotp import TOTP
 
 from tapeline.admin import owner_link
 from tests.console.conftest import PASSWORD
+from tests.console.steps import press
 from tests.console.visitors import Visitor
 
 MARKUP = "<img src=x onerror=alert(1)>"
 
 
-def press(within, name):
-    within.get_by_role("button", name=name, exact=True).click()
-
-
 def fill(within, fields):
     for label, text in fields.items():
         within.get_by_label(label, exact=True).fill(text)
-
-
-def test_one_click_gives_a_guest_an_account(page, screenshot):
-    page.goto("#/sign-in")
-    expect(page.get_by_text("This is a sandbox")).to_be_visible()
-    screenshot("sign-in")
-    press(page, "Start with a funded account")
-    expect(page.get_by_role("banner")).to_contain_text("Guest")
-    page.wait_for_url("**/#/trade**")
-    assert page.evaluate("[document.cookie, localStorage.length]") == ["", 0]
 
 
 def test_a_customer_signs_up_secures_the_account_and_comes_back(page, exchange, screenshot):

@@ -193,7 +193,6 @@ def test_the_owner_s_login_cannot_make_a_second_approver(exchange):
 
 
 def test_the_owner_s_link_serves_once(exchange):
-    assert "#/enter/" not in exchange.output  # It is not a terminal.
     owner, master_key = Visitor(exchange), read_master_key(exchange.folder)
     old = link_ticket(master_key, int((time.time() - LINK_LASTS_S) * 1e6))
     for ticket in old, link_ticket(b"another", time.time_ns() // 1000):
@@ -211,9 +210,10 @@ def test_neither_the_log_nor_the_tables_hold_a_hash(exchange, ada):
         UNION ALL SELECT details FROM operator_actions WHERE details LIKE '%{ada.name}%'
         FORMAT JSONEachRow
     """
+    bearer = {"Authorization": f"Bearer {admin_token(read_master_key(exchange.folder))}"}
 
     def rows():
-        found = output_of("sql", "--data", exchange.folder.root, sql).splitlines()
+        found = ada.http.post(f"{exchange.url}/sql", sql, headers=bearer).text.splitlines()
         return len(found) == 2 and [json.loads(json.loads(row)["details"]) for row in found]
 
     assert eventually(rows) == [{"account": ada.do("session")["account"], "name": ada.name}] * 2

@@ -1,12 +1,14 @@
-"""The operator's pages. They pause and list for good, so they have their own exchange."""
+"""The operator's pages."""
 
 from contextlib import closing
 
-import pytest
 from playwright.sync_api import expect
+from pyotp import TOTP
 
 from tests.api.clients import Raw
-from tests.running import Running, eventually
+from tests.console.conftest import PASSWORD
+from tests.console.steps import order, press
+from tests.console.visitors import Visitor
 from tests.wallet_api.paper_chain import WEI, PaperChain, new_address
 
 MARKUP = "<img src=x onerror=alert(1)><b>x</b>"
@@ -18,17 +20,6 @@ STATUS_OF = """async ([method, path]) => {
     const headers = { Authorization: `Bearer ${token ?? api_key}` };
     return (await fetch(`/admin/v1${path}`, { method, headers })).status;
 }"""
-
-
-@pytest.fixture(scope="module")
-def exchange(tmp_path_factory):
-    with Running(tmp_path_factory.mktemp("operators") / "data") as running:
-        eventually(lambda: running.get("/api/v3/trades?symbol=BTCUSDT")[0] == 200)  # History is up.
-        yield running
-
-
-def press(within, name):
-    within.get_by_role("button", name=name, exact=True).click()
 
 
 def agree(page, action, told, reason=None):
@@ -79,6 +70,10 @@ def test_a_market_is_listed_halted_reopened_and_repriced(page, exchange, as_oper
     press(page, "Halt")
     agree(page, "Halt", "only an operator can cancel")
     expect(figure(page, "Phase")).to_have_text("Halted")
+    for action, phase in [("Take cancels only", "Cancel only"), ("Start auction", "Auction")]:
+        press(page, action)
+        agree(page, action, "cancel")
+        expect(figure(page, "Phase")).to_have_text(phase)
     press(page, "Reopen")
     agree(page, "Reopen", "logged under your name, mark")
     expect(figure(page, "Phase")).to_have_text("Trading")
@@ -96,6 +91,8 @@ def test_a_market_is_listed_halted_reopened_and_repriced(page, exchange, as_oper
         "mark",
         "taker fee: 0.002 · fee tiers: maker fee: 0 · taker fee: 0.0005",
         "phase: trading",
+        "phase: auction",
+        "phase: cancel-only",
         "phase: halted",
         "maker fee: 0.001 · taker fee: 0.001 · tick: 0.01 · lot: 0.1 · phase: trading",
     )
@@ -122,6 +119,42 @@ def test_an_account_is_looked_up_and_frozen(page, exchange, as_operator, screens
     expect(orders).to_contain_text("20,000\N{EN DASH}0.010Canceled")
     screenshot("operate-account")
     expect_in_log(page, MARKUP, "market: all", "frozen: yes")
+
+
+def test_an_owner_secures_an_account(page, exchange, as_operator):
+    customer = Visitor(exchange).sign_up()
+    offer, number = customer.do("totp/offer"), customer.do("session")["account"]
+    customer.do("totp", password=PASSWORD, nonce=offer["nonce"], code=TOTP(offer["secret"]).now())
+    trader = exchange.account(USDT=1000)
+    order(exchange, trader, "BTCUSDT", "BUY", "0.01", 20_000)
+    as_operator("owner")
+    page.goto(f"#/operate/accounts/{number}")
+    press(page, "Reset second factor")
+    agree(page, "Reset", f"account {number}?")
+    expect(figure(page, "Second factor")).to_have_text("Off")
+
+    page.goto(f"#/operate/accounts/{trader.account}")
+    press(page, "Cancel orders")
+    agree(page, "Cancel orders", "now 1")
+    expect(figure(page, "Open orders")).to_have_text("0")
+    page.get_by_label("Fee tier").fill("2")
+    press(page, "Review changes")
+    agree(page, "Change", "Fee tier: 0 → 2")
+    expect(page.get_by_text(f"Changed account {trader.account}")).to_be_visible()
+    assert exchange.admin("GET", f"/accounts/{trader.account}")["fee_tier"] == 2
+    press(page, "Revoke")
+    agree(page, "Revoke", trader.api_key[:16])
+    expect(page.get_by_text("No keys")).to_be_visible()
+
+
+def test_accounts_are_paged(page, exchange, as_operator):
+    while exchange.admin("POST", "/accounts", {})["account"] <= 25:
+        pass
+    as_operator("viewer")
+    page.goto("#/operate/accounts")
+    for button, first in [("Next", "Account 26"), ("Previous", "Account 1")]:
+        press(page, button)
+        expect(page.locator("tbody a").first).to_have_text(first)
 
 
 def test_a_customer_is_found_by_name_and_is_not_in_the_log(page, as_operator):
@@ -179,6 +212,16 @@ def test_withdrawals_are_reviewed_blocked_and_paused(page, exchange, as_operator
         "stage: approved · approvers: rita",
     )
     screenshot("operate-log")
+
+    as_operator("owner")
+    page.goto("#/operate/withdrawals")
+    page.reload()
+    press(page, "Unblock")
+    agree(page, "Unblock", address)
+    expect(page.get_by_text("No address is blocked")).to_be_visible()
+    press(page, "Resume withdrawals")
+    agree(page, "Resume", "Requests are taken again")
+    assert not exchange.admin("GET", "/withdrawals")["paused"]
 
 
 def test_the_desk_is_switched_set_and_funded(page, exchange, as_operator):

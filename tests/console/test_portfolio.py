@@ -27,7 +27,10 @@ def test_funds_move_between_the_wallets(page, as_trader, screenshot):
     press(page, "Transfer")
     page.get_by_label("Direction").select_option("Futures to spot")
     press(page, "All")
+    page.route("**/asset/transfer?*", lambda route: (route.fetch(), route.abort()), times=1)
     press(page, "Move funds")
+    expect(page.get_by_role("alert")).to_contain_text("may have been done")
+    press(page, "Go back")
     expect(rows(page, "Spot balances").filter(has_text="USDT")).to_contain_text("25,000.5")
 
 
@@ -130,8 +133,8 @@ def test_a_proof_verifies_and_no_altered_one_does(page, exchange, as_trader, scr
         answer = json.loads(genuine)
         reduce(getitem, place[:-1], answer)[place[-1]] = value
         page.route(re.compile(rf"/v1/{call}\?"), lambda route: route.fulfill(json=answer), times=1)
-        page.goto("#/deposit")
-        expect(page.get_by_text("not connected to a chain")).to_be_visible()
+        page.goto("#/nowhere")
+        expect(page.get_by_text("There is no such page")).to_be_visible()
         page.goto("#/proof")
         return page.get_by_role("alert")
 

@@ -1,4 +1,4 @@
-"""The trading page, against the demo's live markets."""
+"""The trading page, in markets where nobody else trades."""
 
 import json
 import re
@@ -7,6 +7,8 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 from playwright.sync_api import expect
 
+from tests.console.steps import connection, levels, rows
+from tests.console.steps import order as place_order
 from tests.running import eventually
 
 
@@ -15,18 +17,6 @@ def open_market(page, name):
     expect(page.get_by_role("region", name="Order book").locator(".spinner")).to_have_count(0)
     expect(page.get_by_role("region", name="Order book")).to_be_visible()
     expect(connection(page)).to_have_text("Live")
-
-
-def connection(page):
-    return page.get_by_role("status", name="Connection")
-
-
-def rows(page, table):
-    return page.get_by_role("table", name=table).locator("tbody tr")
-
-
-def levels(page, side):
-    return page.get_by_role("group", name=side).get_by_role("button")
 
 
 def order(page, side, kind, *ticked, lasting=None, **fields):
@@ -71,24 +61,8 @@ def quiet(exchange):
     return place
 
 
-def test_a_guest_sees_live_market_data_and_can_change_market(page, screenshot):
-    page.goto("/")
-    expect(levels(page, "Bids")).to_have_count(16)
-    newest = page.get_by_role("region", name="Trades").get_by_role("listitem").first
-    expect(newest).not_to_have_text(newest.text_content())
-    expect(page.get_by_role("img", name=re.compile("Chart of [1-9]"))).to_be_visible()
-    expect(page.get_by_role("link", name="Sign in to trade")).to_be_visible()
-    page.get_by_title("Choose a market").click()
-    screenshot("choose-market")
-    page.get_by_role("link", name="ETHUSDT-PERP").click()
-    expect(page.get_by_role("region", name="Market", exact=True)).to_contain_text("Funding")
-    page.get_by_role("tab", name="Depth").click()
-    expect(page.get_by_role("img", name="Depth chart")).to_be_visible()
-    screenshot("depth")
-
-
 def test_dragging_the_chart_loads_older_candles(page, quiet):
-    """The shared demo has no past, so this one's candles are made up."""
+    """The shared exchange has no past, so this one's candles are made up."""
     past = [[900_000 * (10**6 + n), "99", "101", "98", "100", "1"] for n in range(700)]
 
     def answer(route):
@@ -166,9 +140,13 @@ def test_a_trader_places_every_kind_of_spot_order(page, as_trader, quiet, screen
 
 
 def test_a_trader_opens_protects_and_closes_a_position(page, exchange, as_trader, screenshot):
+    symbol, maker = exchange.list_perpetual("WIDE", 70_000), exchange.account(USDT=10_000)
     client = exchange.ccxt(as_trader(USDT=10_000))
-    client.sapi_post_asset_transfer({"type": "MAIN_UMFUTURE", "asset": "USDT", "amount": 10_000})
-    open_market(page, "BTCUSDT-PERP")
+    for each in (client, exchange.ccxt(maker)):
+        each.sapi_post_asset_transfer({"type": "MAIN_UMFUTURE", "asset": "USDT", "amount": 10_000})
+    place_order(exchange, maker, symbol, "SELL", "0.1", 70_001)
+    place_order(exchange, maker, symbol, "BUY", "0.1", 69_999)
+    open_market(page, symbol)
     page.get_by_title("Leverage and margin mode").click()
     page.get_by_label("Margin mode", exact=True).select_option(label="Isolated")
     page.get_by_label("Leverage", exact=True).fill("5")
@@ -182,15 +160,25 @@ def test_a_trader_opens_protects_and_closes_a_position(page, exchange, as_trader
     )
     screenshot("perpetual")
 
-    order(page, "Sell", "Limit", "Reduce only", lasting="Post only", Price=90_000)
+    order(page, "Sell", "Limit", "Reduce only", lasting="Post only", Price=72_000)
     order(page, "Sell", "Trailing stop", Trail=20)
+    order(page, "Sell", "Stop limit", Trigger=68_000, Price=67_900)
+    order(page, "Sell", "Take-profit limit", Trigger=73_000, Price=72_900)
+    order(page, "Sell", "Take-profit market", Trigger=74_000)
     order(page, "Sell", "Stop market", "Close the whole position", Trigger=50_000)
     page.get_by_role("tab", name="Open orders").click()
     expect(rows(page, "Open orders")).to_contain_text(
-        [re.compile("Stop market.*50,000.*All"), "Trails 20%", "Post only Reduce only"]
+        [
+            re.compile("Stop market.*50,000.*All"),
+            re.compile("Take profit market.*Market74,000.000.1"),
+            re.compile("Take profit.*72,900.0073,000.000.1"),
+            re.compile("Stop.*67,900.0068,000.000.1"),
+            "Trails 20%",
+            "Post only Reduce only",
+        ]
     )
     rows(page, "Open orders").first.get_by_role("button", name="Cancel").click()
-    expect(rows(page, "Open orders")).to_have_count(2)
+    expect(rows(page, "Open orders")).to_have_count(5)
     page.get_by_role("button", name="Cancel all").click()
     confirm(page, "Cancel all")
     expect(page.get_by_text("No open orders")).to_be_visible()
@@ -209,6 +197,25 @@ def test_an_order_whose_answer_was_lost_is_not_placed_twice(page, exchange, as_t
     expect(page.get_by_role("alert")).to_contain_text("may have been placed")
     assert order(page, "Buy", "Limit")["status"] == "NEW"
     assert len(client.private_get_openorders({"symbol": quiet.symbol})) == 1
+
+
+def test_a_double_click_or_a_held_key_places_one_order(page, exchange, as_trader, quiet):
+    client = exchange.ccxt(as_trader(USDT=1000))
+    open_market(page, quiet.symbol)
+    buy = fill_in(page, "Buy", "Limit", Price=99, Size=1).get_by_role("button", name="Buy")
+    buy.click()
+    expect(rows(page, "Open orders")).to_have_count(1)
+    buy.hover()
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
+    page.get_by_label("Price", exact=True).fill("98")
+    page.keyboard.down("Enter")
+    expect(rows(page, "Open orders").first).to_contain_text("98.00")
+    page.keyboard.down("Enter")
+    page.keyboard.up("Enter")
+    order(page, "Buy", "Limit", Price=97)
+    placed = client.private_get_openorders({"symbol": quiet.symbol})
+    assert sorted(float(each["price"]) for each in placed) == [97, 98, 99]
 
 
 def test_the_book_groups_levels_and_takes_a_new_snapshot_after_a_gap(page, quiet):
