@@ -12,7 +12,8 @@ def run(page, sql):
     press(page, "Run")
 
 
-def test_queries_are_picked_run_bounded_and_saved(page, as_operator, screenshot):
+def test_queries_are_picked_run_bounded_and_saved(page, exchange, as_operator, screenshot):
+    funded = exchange.account(USDT=1000).account
     as_operator("auditor")
     page.goto("#/sql")
     page.locator("summary").get_by_text("fills", exact=True).click()
@@ -20,6 +21,7 @@ def test_queries_are_picked_run_bounded_and_saved(page, as_operator, screenshot)
     expect(page.get_by_label("Cookbook").locator("option")).to_have_count(len(recipes()) + 1)
     page.get_by_label("Cookbook").select_option("An account's statement")
     expect(page.get_by_label("account", exact=True)).to_have_value("1")
+    page.get_by_label("account", exact=True).fill(str(funded))
     press(page, "Run")
     expect(rows(page, "Result").first).to_contain_text("deposit")
     screenshot("sql")
