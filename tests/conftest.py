@@ -19,6 +19,7 @@ settings.load_profile("tapeline")
 # These start first, so that no worker is left with a long job while the others have finished.
 SLOWEST_FOLDERS = (
     "deployment",
+    "console",
     "wallet",
     "venue",
     "program",
