@@ -178,7 +178,7 @@ def test_a_cancel_on_disconnect_that_was_not_answered_is_sent_after_a_restart(ga
 def test_nothing_is_sent_or_saved_after_the_store_has_failed_once(gateway, monkeypatch):
     trader, other = gateway.trader(), gateway.trader("OTHER")
     error = sqlite3.OperationalError("disk I/O error")
-    monkeypatch.setattr(Store, "add_sent", Mock(side_effect=[error, None]))
+    monkeypatch.setattr(Store, "add_sent", Mock(side_effect=[None, error, None]))
     kept = gateway.acceptor._sessions
     # A report that is waiting when the periodic commit comes.
     monkeypatch.setattr(kept, "see_off", lambda session: session.send("8", "17=1\x01"))
