@@ -172,7 +172,7 @@ def serve(
         services=services,
         fix_port=fix_port,
         on_ready=lambda url: print(
-            f"Tapeline is taking orders at {url}\nIts console is {url}/console/", flush=True
+            f"Tapeline is taking orders at {url} (console: {url}/console/)", flush=True
         ),
     )
 

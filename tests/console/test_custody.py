@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 from pyotp import TOTP
 
 from tests.chains.nodes import Anvil
+from tests.console.conftest import PASSWORD
 from tests.console.steps import MARKUP, press, rows
 from tests.running import Running, eventually
 
@@ -59,7 +60,8 @@ def withdraw(page, address, amount, code=None):
 
 
 def test_coins_come_in_and_go_out(page, exchange, anvil, as_trader, screenshot):
-    trader, outside = as_trader(), anvil.new_address()
+    as_trader()
+    outside = anvil.new_address()
     page.goto("#/deposit")
     shown = page.get_by_label("Deposit address")
     expect(shown).to_have_text(re.compile("0x[0-9a-fA-F]{40}"))
@@ -71,12 +73,11 @@ def test_coins_come_in_and_go_out(page, exchange, anvil, as_trader, screenshot):
     anvil.mine(9)
     expect(rows(page, "Deposits")).to_contain_text("Credited")
 
-    client = exchange.ccxt(exchange.key(trader, permissions=["read", "withdraw"]))
-    offer = client.request("account/totp/offer", ["sapi"], "POST")
+    offer = page.request.post("totp/offer").json()
     totp = TOTP(offer["secret"])
-    client.request(
-        "account/totp", ["sapi"], "POST", {"nonce": offer["nonce"], "newTotp": totp.now()}
-    )
+    enrolment = {"password": PASSWORD, "nonce": offer["nonce"], "code": totp.now()}
+    assert page.request.post("totp", data=enrolment).ok
+    page.reload()  # That ended its login, and began another.
     page.goto("#/withdraw")
     withdraw(page, outside, "1", totp.at(0))
     expect(page.get_by_role("alert")).to_contain_text("code")

@@ -23,7 +23,7 @@ def append_failing(folder, account):
     """An order with a deposit that the ledger cannot hold, and an order in the batch after."""
     view, last = load_view(folder.gateway_checkpoint), last_batch(folder.commands)
     view.number, view.last_sequence = last.number, last.last_sequence
-    outbox = Outbox(view, last.term)
+    outbox = Outbox(view, view.registry, last.term)
     with closing(folder.commands.writer()) as writer:
         for name in ("doomed", "behind"):
             outbox.begin(last.time_us)

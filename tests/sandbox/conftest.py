@@ -1,10 +1,11 @@
+import json
 import subprocess
 import sys
 
 import pytest
 
 from tests.loopback import GUARD, REFUSAL
-from tests.running import ENVIRONMENT, Running, eventually
+from tests.running import ENVIRONMENT, Running, eventually, output_of
 
 PAST_DAYS = 8  # Enough for each degree of detail.
 
@@ -25,6 +26,10 @@ def demo(tmp_path_factory):
         yield running
         assert "Traceback" not in running.output
         assert "ASGI" not in running.output
+
+
+def sandbox(demo, *arguments):
+    return json.loads(output_of("sandbox", *arguments, "--data", demo.folder.root, "--json"))
 
 
 def run_python(script, **variables):

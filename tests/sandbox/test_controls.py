@@ -9,12 +9,9 @@ from websockets.exceptions import ConnectionClosedError
 from tapeline.errors import UserError
 from tests.api.clients import ORDER, Raw, now_ms, socket_to
 from tests.running import Running, eventually, output_of
+from tests.sandbox.conftest import sandbox
 
 BID = ORDER | {"price": "1000", "quantity": "0.01"}  # Far below the market.
-
-
-def sandbox(demo, *arguments):
-    return json.loads(output_of("sandbox", *arguments, "--data", demo.folder.root, "--json"))
 
 
 def inject(demo, kind, **terms):
@@ -31,20 +28,6 @@ def socket_order(raw, call_id):
 def raw(demo):
     yield Raw(demo, demo.account(USDT=1000))
     demo.admin("DELETE", "/sandbox/faults")
-
-
-def test_a_crash_past_the_band_fires_a_stop_and_the_traders_follow(demo):
-    symbol = "BTC/USDT"
-    client = demo.ccxt(demo.account(BTC=1))
-    price = client.fetch_order_book(symbol)["bids"][0][0]
-    stop = client.create_order(symbol, "market", "sell", 0.1, None, {"stopLossPrice": price * 0.8})
-    moved = sandbox(demo, "move", "BTCUSDT", "-25%")
-    assert float(moved["last_price"]) == pytest.approx(price * 0.75, rel=0.01)
-    sold = client.fetch_order(stop["id"], symbol)
-    assert sold["status"] == "closed"
-    assert price * 0.7 < sold["average"] < price * 0.8
-    eventually(lambda: price * 0.74 < client.fetch_order_book(symbol)["bids"][0][0] < price * 0.76)
-    sandbox(demo, "move", "BTCUSDT", price)
 
 
 def test_a_market_with_no_traders_is_moved_at_once_or_slowly_until_it_halts(demo):

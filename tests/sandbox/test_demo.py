@@ -7,7 +7,7 @@ import pytest
 
 from tapeline.admin import NewAccount
 from tests.running import ENVIRONMENT, TAPELINE, eventually, tapeline
-from tests.sandbox.conftest import PAST_DAYS, run_python
+from tests.sandbox.conftest import PAST_DAYS, run_python, sandbox
 
 
 def candles_since(demo, path, days):
@@ -56,6 +56,21 @@ def test_the_banners_examples_work(demo):
     assert "'BTC': 10.00999" in printed
     key = NewAccount(0, *re.search(r"API key +(\S+)\s+Secret +(\S+)", demo.output).groups())
     assert demo.ccxt(key, futures=True).fetch_balance()["total"]["USDT"] == 100_000
+
+
+# Prices are moved only after the tests of the past, which would see a jump.
+def test_a_crash_past_the_band_fires_a_stop_and_the_traders_follow(demo):
+    symbol = "BTC/USDT"
+    client = demo.ccxt(demo.account(BTC=1))
+    price = client.fetch_order_book(symbol)["bids"][0][0]
+    stop = client.create_order(symbol, "market", "sell", 0.1, None, {"stopLossPrice": price * 0.8})
+    moved = sandbox(demo, "move", "BTCUSDT", "-25%")
+    assert float(moved["last_price"]) == pytest.approx(price * 0.75, rel=0.01)
+    sold = client.fetch_order(stop["id"], symbol)
+    assert sold["status"] == "closed"
+    assert price * 0.7 < sold["average"] < price * 0.8
+    eventually(lambda: price * 0.74 < client.fetch_order_book(symbol)["bids"][0][0] < price * 0.76)
+    sandbox(demo, "move", "BTCUSDT", price)
 
 
 def test_a_slow_move_fills_a_resting_order_on_its_way(demo):
