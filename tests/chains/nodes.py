@@ -102,6 +102,8 @@ class Anvil(_Daemon):
 
     def reorganise(self, depth):
         """Empty blocks, one more of them, take the place of the last. Their payments are gone."""
+        # Or an empty block could be made again with the hash that it had.
+        self.rpc("anvil_setCoinbase", self.new_address())
         self.rpc("anvil_reorg", depth, [])
         self.mine()
 

@@ -294,6 +294,8 @@ def test_topics_fit_their_schemas_wherever_the_publisher_restarts(exchange, day)
     values = encoded([events])
     assert encoded([events[at : at + 9] for at in range(0, len(events), 9)]) == values
     for name, schema in json.loads(SCHEMAS)["$defs"].items():
+        if name.startswith("wallet."):  # This exchange has no chain.
+            continue
         validator = Draft202012Validator(schema)
         messages = [json.loads(value) for value in values[name]]
         assert [message["sequence"] for message in messages] == [*range(1, len(messages) + 1)]
