@@ -59,7 +59,6 @@ def exchange(tmp_path_factory):
     environment = ENVIRONMENT | {"TAPELINE_LOG_FORMAT": "json"}
     with Running(folder / "data", "--config", config, env=environment) as running:
         running.list_perpetual("MON", index=100, index_lasts_s=600)
-        running.list_market("DEALT", coin="DEALT")
         yield running
 
 
@@ -199,7 +198,9 @@ def test_prometheus_finds_all_that_rules_and_panels_name(exchange, prometheus):
     def found(query):
         return prometheus("query", query=query.replace("$__rate_interval", "1m"))["result"]
 
-    PaperChain(exchange).close()  # Only now, as a chain with no worker degrades the status.
+    # Only now, as a dealer market or a chain with no worker degrades the status.
+    exchange.list_market("DEALT", coin="DEALT")
+    PaperChain(exchange).close()
     eventually(lambda: found("tapeline_custody_scan_height"))
     eventually(lambda: found("rate(tapeline_trades_total[1m])"))
     named = {s for text in [*QUERIES, *(r["expr"] for r in RULES)] for s in SELECTOR.findall(text)}
