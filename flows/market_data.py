@@ -24,6 +24,7 @@ from streams.log import Log, LogDamaged, Position, Record
 
 # A snapshot holds a day of seconds for each market, and a minute of events is quick to read again.
 _SNAPSHOT_INTERVAL = timedelta(minutes=1)
+_REST_S = 0.01
 
 logger = logging.getLogger(__name__)
 
@@ -38,7 +39,8 @@ def run_market_data(
 ) -> None:
     """Run from the last snapshot until `stop()` is true, or to the log's end if not following."""
     flow = Dataflow("market_data")
-    records = op.input("events", flow, LogSource(events, follow=follow, stop=stop))
+    source = LogSource(events, follow=follow, stop=stop, rest_s=_REST_S)
+    records = op.input("events", flow, source)
     batches = op.map("decode", records, _as_batch)
     made = stateful("report", batches, Reporter, snapshots=True)
     op.output("reports", op.map_value("encode", made, _as_record), LogSink(reports))

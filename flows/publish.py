@@ -26,6 +26,7 @@ from streams.dataflow import LogSource
 from streams.log import Log, Record
 
 _SNAPSHOT_INTERVAL = timedelta(seconds=1)  # A snapshot is small, and all since it is sent again.
+_REST_S = 0.025
 
 
 def run_publisher(
@@ -39,7 +40,8 @@ def run_publisher(
     """Run from the last snapshot until `stop()` is true, or to the log's end if not following."""
     with closing(Sender(broker, stop)) as sender:
         flow = Dataflow("publish")
-        records = op.input("events", flow, LogSource(events, follow=follow, stop=stop))
+        source = LogSource(events, follow=follow, stop=stop, rest_s=_REST_S)
+        records = op.input("events", flow, source)
         groups = op.flat_map_batch("decode", records, _as_one_group)
         messages = stateful("encode", groups, Encoder, snapshots=True)
         op.output("topics", messages, _Topics(sender))

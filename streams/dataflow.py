@@ -1,6 +1,7 @@
 """A Bytewax source and sink over any `Log`."""
 
 import threading
+import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import closing
@@ -12,7 +13,7 @@ from bytewax.outputs import FixedPartitionedSink, StatefulSinkPartition
 from msgspec import msgpack
 
 from schemas.snapshot import seal, unseal
-from streams.log import Log, LogDiverged, LogGap, Position, Record
+from streams.log import READ_BYTES, Log, LogDiverged, LogGap, Position, Record
 
 _PARTITION = "log"
 _STATE_VERSION = 1
@@ -51,7 +52,8 @@ class LogSource(FixedPartitionedSource[Record, bytes]):
 
     It starts from its resume state, or else from `after`. It ends when `stop()` is true, or at the
     log's end unless it follows. Following holds up its worker, so a flow can have one such source.
-    With `until`, it ends after that record.
+    With `until`, it ends after that record. With `rest_s`, records gather for that long between
+    reads unless it is behind, since waking for each one takes CPU from trading.
 
     Bytewax holds a source back only between epochs. With `paced_by`, a sink in this process that
     gets one record for each of these, it stays within a few reads of that sink.
@@ -63,6 +65,7 @@ class LogSource(FixedPartitionedSource[Record, bytes]):
     after: Position | None = None
     until: int | None = None
     stop: Callable[[], bool] | None = None
+    rest_s: float = 0
     paced_by: Progress | None = None
     has_peers: bool = False  # Whether other processes run this flow with it.
     _workers: set[int] = field(default_factory=set, init=False)
@@ -89,6 +92,7 @@ class _Reading(StatefulSourcePartition[Record, bytes]):
         self._reader = source.log.reader(after)
         self._is_lone_worker = is_lone_worker
         self._is_idle = False
+        self._rests_until_s = 0.0
         self._read_ends: deque[int] = deque(maxlen=_MAX_READS_AHEAD)
 
     def next_batch(self) -> list[Record]:
@@ -98,15 +102,23 @@ class _Reading(StatefulSourcePartition[Record, bytes]):
             self._is_idle = True
             return []
         if self._source.follow:  # A reader that has waited, however briefly, outlasts an outage.
+            if (left_s := self._rests_until_s - time.monotonic()) > 0:
+                time.sleep(left_s)
             wait_s = _IDLE_WAIT_S if self._is_idle else _WAIT_S
             self._reader.wait(wait_s if self._is_lone_worker else 0)
         records = self._read()
         self._is_idle = not records
         if records:
             self._read_ends.append(records[-1].number)
+            self._plan_rest(records)
         elif not self._source.follow:
             raise StopIteration
         return records
+
+    def _plan_rest(self, records: list[Record]) -> None:
+        rest_s = self._source.rest_s
+        if rest_s and sum(len(record.payload) for record in records) < READ_BYTES // 8:
+            self._rests_until_s = time.monotonic() + rest_s
 
     def _is_too_far_ahead(self) -> bool:
         sink, ends = self._source.paced_by, self._read_ends

@@ -129,7 +129,7 @@ class _Follower:
         self.anchor: Anchor | None = None
         self._partition = Partition(broker, name, _FOLLOWING_FETCH_WAIT_MS)
         self.descriptor = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
-        self._batches: Queue[Messages] = Queue(maxsize=2)
+        self._batches: Queue[Messages] = Queue(maxsize=1)  # A reader that rests saves fetches.
         self._failure: Exception | None = None
         self._closing = threading.Event()
         self._thread = threading.Thread(
