@@ -19,6 +19,7 @@ from engine.surveillance.specs import Thresholds
 from schemas.amounts import MILLION, parse_units
 from schemas.specs import PERPETUAL_SUFFIX, MarketSpec
 from tapeline.errors import UserError
+from tapeline.files import read_at_most
 from tapeline.plan import AUDIT_INTERVAL_S, Config
 
 MAX_CONFIG_BYTES = 1 << 20
@@ -161,10 +162,7 @@ class _File(Terms):
 
 
 def load_config(path: Path) -> Config:
-    with path.open("rb") as file:
-        content = file.read(MAX_CONFIG_BYTES + 1)
-    if len(content) > MAX_CONFIG_BYTES:
-        raise UserError(f"{path} is over {MAX_CONFIG_BYTES} bytes")
+    content = read_at_most(path, MAX_CONFIG_BYTES)
     try:
         table = tomllib.loads(content.decode("utf-8-sig"), parse_float=_as_decimal_text)
         stated = _File.model_validate(table)

@@ -23,6 +23,7 @@ from connectors.signer.profile import Profile, Reading
 from connectors.signer.wire import MAX_MESSAGE_BYTES
 from schemas.amounts import format_units
 from tapeline.errors import UserError
+from tapeline.files import read_at_most
 from tapeline.identity import write_secret
 from tapeline.plan import read_config
 from tapeline.signer_process import policies_of, told_plainly
@@ -116,9 +117,7 @@ def _print_reading(reading: Reading, profile: Profile, cold: str) -> None:
 
 
 def _read_unsigned(path: Path) -> Unsigned:
-    with path.open("rb") as file:
-        if len(content := file.read(_MAX_UNSIGNED_BYTES + 1)) > _MAX_UNSIGNED_BYTES:
-            raise UserError(f"{path} is over {_MAX_UNSIGNED_BYTES} bytes")
+    content = read_at_most(path, _MAX_UNSIGNED_BYTES)
     try:
         return json.decode(content, type=Unsigned)
     except (DecodeError, UnicodeDecodeError, RecursionError) as error:

@@ -23,6 +23,7 @@ from schemas.codes import Reason, names
 from tapeline.admin import local_user
 from tapeline.chains import node_for, recall_chains
 from tapeline.errors import UserError
+from tapeline.files import read_at_most
 from tapeline.folder import DataFolder
 from tapeline.identity import read_master_key, write_secret
 from tapeline.lock import running_url
@@ -118,9 +119,7 @@ def _told_plainly(vault: Vault) -> Iterator[None]:
 
 
 def _read(path: Path, kind: type[Found]) -> Found:
-    with path.open("rb") as file:
-        if len(content := file.read(_MAX_FILE_BYTES + 1)) > _MAX_FILE_BYTES:
-            raise UserError(f"{path} is over {_MAX_FILE_BYTES} bytes")
+    content = read_at_most(path, _MAX_FILE_BYTES)
     try:
         return json.decode(content, type=kind)
     except (DecodeError, UnicodeDecodeError, RecursionError) as error:

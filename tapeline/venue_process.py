@@ -1,8 +1,6 @@
 """The venue worker's process. It may be stopped at any moment."""
 
-import asyncio
-import gc
-import signal
+from functools import partial
 from pathlib import Path
 
 import uvloop
@@ -13,15 +11,15 @@ from connectors.hyperliquid.signer import Signer
 from flows.link.remote import RemoteExchange
 from flows.venue.worker import Worker
 from tapeline.errors import UserError
-from tapeline.identity import read_master_key
 from tapeline.plan import Plan
-from tapeline.sequencer_process import until_one_ends
+from tapeline.worker_process import run_worker
 
 
 def run_venue(plan: Plan) -> None:
     if (settings := plan.config.desk) is None:
         raise UserError("the venue worker needs a [desk] table in the file that --config names")
-    uvloop.run(_run(plan, settings, read_signers(settings)))
+    work = partial(_work, settings, read_signers(settings))
+    uvloop.run(run_worker(plan, plan.folder.venue_checkpoint, work))
 
 
 def read_signers(settings: VenueSettings) -> dict[int, Signer]:
@@ -37,16 +35,8 @@ def read_signers(settings: VenueSettings) -> dict[int, Signer]:
     return signers
 
 
-async def _run(plan: Plan, settings: VenueSettings, signers: dict[int, Signer]) -> None:
-    folder, stop = plan.folder, asyncio.Event()
-    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
-
-    async def stopped() -> None:
-        await stop.wait()
-
-    exchange = await RemoteExchange.open(
-        plan.sequencers, read_master_key(folder), folder.events, folder.venue_checkpoint
-    )
-    gc.freeze()
+async def _work(
+    settings: VenueSettings, signers: dict[int, Signer], exchange: RemoteExchange
+) -> None:
     async with connect(settings) as client:
-        await until_one_ends(exchange.run(), Worker(exchange, client, signers).run(), stopped())
+        await Worker(exchange, client, signers).run()

@@ -84,12 +84,6 @@ class Universe:
         self._coins[market.id], self._ids_by_coin[coin] = coin, market.id
 
 
-def account_of(registry: Registry, address: str) -> int | None:
-    """An agent's address names no account."""
-    signer = registry.signers.by_address.get(address.lower())
-    return None if signer is None or signer.is_agent else signer.account
-
-
 def address_of(registry: Registry, account: int) -> str:
     wallet = registry.signers.wallets.get(account)
     return wallet.address if wallet else NO_ADDRESS
