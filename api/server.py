@@ -23,7 +23,10 @@ from api.console.serving import add_console_files
 from api.exchange import Bulletins, Exchange
 from api.fix.acceptor import Acceptor, FixPort
 from api.fix.dialect import TradingDialect
-from api.health import Health
+from api.health.calls import Health
+from api.health.peers import Peers
+from api.health.pipeline import Reached
+from api.health.reconciliation import Reconciliation
 from api.http import BoundedHttp, with_fast_paths
 from api.hub.connection import Connection
 from api.hub.door import LOOPBACK, Door
@@ -33,9 +36,6 @@ from api.hyperliquid.ws.sockets import HyperliquidSockets
 from api.liabilities.builder import Builder
 from api.liabilities.calls import Liabilities
 from api.listen_keys import ListenKeys
-from api.peers import Peers
-from api.pipeline import Reached
-from api.reconciliation import Reconciliation
 from api.sandbox.calls import Mover, index_calls, sandbox_calls
 from api.sandbox.faults import Faults
 from api.sandbox.index import SandboxIndex

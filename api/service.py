@@ -7,10 +7,10 @@ from copy import copy
 from api.access import Access
 from api.allowances import Allowances
 from api.exchange import Exchange
+from api.health.traffic import Traffic
 from api.listen_keys import ListenKeys
 from api.listing import Listing
 from api.live_board import LiveBoard
-from api.traffic import Traffic
 from engine.admission.order_checks import objection_to_terms
 from engine.admission.order_state import OrderState
 from engine.admission.request import Request, operate

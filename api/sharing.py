@@ -7,9 +7,9 @@ from msgspec import Struct
 
 from api.access import Access
 from api.exchange import Bulletins
-from api.pipeline import Reached
+from api.health.pipeline import Reached
+from api.health.reconciliation import Reconciled, Reconciliation
 from api.rate_limits import Payer
-from api.reconciliation import Reconciled, Reconciliation
 
 SHARE_INTERVAL_S = 0.1
 _CHARGES_A_MESSAGE = 2048

@@ -7,7 +7,7 @@ from pathlib import Path
 from tapeline.folder import DataFolder
 from tapeline.identity import establish_identity
 from tapeline.plan import Config, Plan
-from tapeline.supervisor import Child
+from tapeline.processes.supervisor import Child
 
 
 @contextmanager

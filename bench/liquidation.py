@@ -32,8 +32,8 @@ from schemas.codes import Flag, OrderType, Side
 from schemas.notes import Deposit, ListMarket, OpenAccount, SetMark, Transfer
 from tapeline.folder import DataFolder
 from tapeline.listing import DEFAULT_MARKETS
-from tapeline.sequencer_process import tune_collector
-from tapeline.workers import Workers
+from tapeline.processes.relay import Workers
+from tapeline.processes.sequencer import tune_collector
 
 SIZE = 100_000
 ROUNDS = 3

@@ -30,8 +30,8 @@ from schemas.reports import Report
 from sinks.history import History
 from tapeline.identity import read_master_key
 from tapeline.plan import Plan
-from tapeline.sequencer_process import tune_collector
-from tapeline.workers import Workers
+from tapeline.processes.relay import Workers
+from tapeline.processes.sequencer import tune_collector
 
 SIZE = 2_000_000
 _TARGET_RATE = 200_000

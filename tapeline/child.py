@@ -12,7 +12,7 @@ from msgspec import json
 from tapeline.errors import ONE_LINE_ERRORS, exit_status, hush_panics, one_line
 from tapeline.logs import log_as
 from tapeline.plan import Plan
-from tapeline.roles import ROLES
+from tapeline.processes.roles import ROLES
 
 _PR_SET_PDEATHSIG = 1
 _MAX_CAUSE_BYTES = 4096  # Fits a pipe, which is read only once this process has ended.

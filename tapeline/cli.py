@@ -158,7 +158,7 @@ def serve(
     services: "Services",
 ) -> None:
     """Run the exchange."""
-    from tapeline.chains import with_evm
+    from tapeline.custody.chains import with_evm
     from tapeline.folder import DataFolder
     from tapeline.plan import read_config
     from tapeline.serve import serve
@@ -219,7 +219,7 @@ def replay(
     """Run a log or an order file through the engine, offline."""
     with importing():
         from sinks.export_selection import Selection
-        from tapeline.replay import Inquiry, replay
+        from tapeline.replay.command import Inquiry, replay
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clears away unfinished tables.
 
@@ -231,7 +231,7 @@ def replay(
 def rebuild(data: Data) -> None:
     """Make a stopped exchange's ClickHouse again, from the command log alone."""
     from tapeline.folder import DataFolder
-    from tapeline.rebuild import rebuild
+    from tapeline.recovery.rebuild import rebuild
 
     print(f"Rebuilt ClickHouse, to batch {rebuild(DataFolder(data))}")
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from monitoring.port import serve_monitoring
-from tapeline.chains import remember_chains
+from tapeline.custody.chains import remember_chains
 from tapeline.deployment import (
     Charter,
     adopt,
@@ -27,7 +27,7 @@ from tapeline.listening import listen, listen_for_fix, url_of
 from tapeline.lock import lock_folder
 from tapeline.logs import log_as
 from tapeline.plan import Plan
-from tapeline.roles import ROLES
+from tapeline.processes.roles import ROLES
 from tapeline.services import COMMANDS, EVENTS, Services, topic_log
 from tapeline.venue import check_venue, remember_venue
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import ExitStack
 
-from tapeline.chains import check_chains, remember_chains
+from tapeline.custody.chains import check_chains, remember_chains
 from tapeline.folder import DataFolder
 from tapeline.identity import (
     FOLDER_FORMAT,
@@ -16,9 +16,9 @@ from tapeline.listening import listen, listen_for_fix, url_of
 from tapeline.lock import lock_folder
 from tapeline.logs import log_as
 from tapeline.plan import Config, Customers, Plan, Play, Traders
-from tapeline.roles import ROLES
+from tapeline.processes.roles import ROLES
+from tapeline.processes.supervisor import Child, Supervisor
 from tapeline.services import Services
-from tapeline.supervisor import Child, Supervisor
 from tapeline.venue import check_venue, remember_venue
 
 

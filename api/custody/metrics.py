@@ -6,7 +6,7 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 
 from api.custody.waiting import approvals_missing
 from api.custody.wallets import shown_chains
-from api.futures_health import gauges
+from api.health.futures import gauges
 from engine.admission.view import View
 from engine.admission.withdrawing import hold_on
 from engine.custody.withdrawals import is_signed

@@ -8,7 +8,7 @@ from functools import partial
 
 from msgspec import DecodeError, msgpack
 
-from api.reconciliation import Reconciled
+from api.health.reconciliation import Reconciled
 from schemas.notes import MAX_ALERT_LENGTH, Alert
 from schemas.snapshot import SnapshotError, seal, unseal
 from tapeline.audit.report import Report

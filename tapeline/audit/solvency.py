@@ -14,7 +14,7 @@ from schemas.codes import House, Stage, Wallet, names
 from schemas.custody_notes import SavedCustody
 from tapeline.audit.check import CannotCheckError, Check, Scope, Stretch
 from tapeline.audit.report import Difference, Figures
-from tapeline.chains import recall_chains
+from tapeline.custody.chains import recall_chains
 from tapeline.solvency.sheet import as_text, kept_units, sheet, wallets_units
 from tapeline.solvency.witness import Gap, ask_node, describe, funded_addresses
 

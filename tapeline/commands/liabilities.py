@@ -34,7 +34,7 @@ def check(
 ) -> None:
     """Replay the command log, offline, and make each published root again."""
     from tapeline.folder import DataFolder
-    from tapeline.liabilities import check_roots
+    from tapeline.solvency.roots import check_roots
 
     check_roots(DataFolder(data), root)
 

@@ -21,8 +21,8 @@ def backup(
     target: Annotated[Path, Argument(help="A new folder, or an earlier backup to add to.")],
 ) -> None:
     """Back up an exchange, running or not. The backup holds the master key."""
-    from tapeline.backup import back_up
     from tapeline.folder import DataFolder
+    from tapeline.recovery.backup import back_up
 
     head, new = back_up(DataFolder(data), target)
     print(f"Backed up to batch {head.batch} ({new} new), and verified: {head.chain_hash}")
@@ -38,8 +38,8 @@ def restore(
     services: "Services",
 ) -> None:
     """Make a data folder from a backup, and with --broker its topics."""
-    from tapeline.backup import restore
     from tapeline.folder import DataFolder
+    from tapeline.recovery.backup import restore
 
     head = restore(source, DataFolder(data), services)
     print(f"Restored to batch {head.batch}, and verified: {head.chain_hash}")
@@ -61,7 +61,7 @@ def void(
     """Take back a failing batch and the unanswered ones after it, on a stopped exchange."""
     from tapeline.admin import local_user
     from tapeline.folder import DataFolder
-    from tapeline.void import void
+    from tapeline.recovery.void import void
 
     void(
         DataFolder(data),

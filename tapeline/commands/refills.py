@@ -26,9 +26,9 @@ def refill(
     sequencer: Sequencer = "",
 ) -> None:
     """Draft a transaction from the cold wallet to the hot one, to be signed offline."""
+    from tapeline.custody.refill import draft
     from tapeline.errors import UserError
     from tapeline.folder import DataFolder
-    from tapeline.refill import draft
 
     wanted = [each for each in (amount, asset) if each is not None]
     if len(wanted) != (0 if replace else 2):
@@ -44,8 +44,8 @@ def submit(
     sequencer: Sequencer = "",
 ) -> None:
     """Log a refill that was signed offline, for the wallet worker to send."""
+    from tapeline.custody.refill import submit
     from tapeline.folder import DataFolder
-    from tapeline.refill import submit
 
     submit(DataFolder(data), _addresses(sequencer), unsigned, signed)
 

@@ -85,7 +85,7 @@ def run(
     from tapeline.listening import is_loopback, parse_addresses
     from tapeline.logs import FORMAT_VARIABLE
     from tapeline.plan import Plan, read_config
-    from tapeline.roles import ROLES
+    from tapeline.processes.roles import ROLES
     from tapeline.run import run
 
     if role not in ROLES:

@@ -16,7 +16,7 @@ Chains = Annotated[Path, Option(metavar="FILE", help="The configuration, for its
 @app.command()
 def create(keystore: Keystore, passphrase_file: PassphraseFile, cold: Cold = False) -> None:
     """Make a new seed and, if its file is missing, a passphrase."""
-    from tapeline.keystores import create
+    from tapeline.custody.keystores import create
 
     create(keystore, passphrase_file, "cold" if cold else "hot")
 
@@ -24,7 +24,7 @@ def create(keystore: Keystore, passphrase_file: PassphraseFile, cold: Cold = Fal
 @app.command()
 def addresses(keystore: Keystore, passphrase_file: PassphraseFile, config: Chains) -> None:
     """Print a keystore's addresses on each chain."""
-    from tapeline.keystores import print_addresses
+    from tapeline.custody.keystores import print_addresses
 
     print_addresses(keystore, passphrase_file, config)
 
@@ -38,7 +38,7 @@ def split(
     shares: Annotated[int, Option(min=2, max=16, help="How many to make.")] = 5,
 ) -> None:
     """Back up a seed as Shamir shares (SLIP-39), which need no passphrase."""
-    from tapeline.keystores import write_shares
+    from tapeline.custody.keystores import write_shares
 
     write_shares(keystore, passphrase_file, to, threshold, shares)
 
@@ -51,7 +51,7 @@ def recover(
     cold: Cold = False,
 ) -> None:
     """Make a keystore from enough shares."""
-    from tapeline.keystores import recover
+    from tapeline.custody.keystores import recover
 
     recover(keystore, passphrase_file, "cold" if cold else "hot", shares)
 
@@ -65,6 +65,6 @@ def sign(
     config: Chains,
 ) -> None:
     """Show what a transaction from the cold wallet pays, ask, and sign it."""
-    from tapeline.keystores import sign_offline
+    from tapeline.custody.keystores import sign_offline
 
     sign_offline(unsigned, signed, keystore, passphrase_file, config)

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from random import Random
 
-from api.pipeline import Reached
+from api.health.pipeline import Reached
 from engine.admission.margining import MAX_RISK_LAG_US
 from flows.live import LiveExchange
 from schemas.markets import Market

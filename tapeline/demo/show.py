@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
 
-from api.pipeline import Reached
+from api.health.pipeline import Reached
 from api.sandbox.index import SandboxIndex
 from flows.live import LiveExchange
 from sinks.history import History

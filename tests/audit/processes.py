@@ -18,7 +18,7 @@ import os, pickle, signal, sys
 from pathlib import Path
 from sinks.clickhouse.remote_store import RemoteStore, Store
 import flows.audit, sinks.clickhouse.store
-from tapeline.audit_process import run_audit
+from tapeline.processes.audit import run_audit
 from tests.audit.processes import folder_with
 
 root, flows.audit.GROUP_BYTES, inserts_left = Path(sys.argv[1]), *map(int, sys.argv[2:4])

@@ -12,7 +12,7 @@ from sinks.clickhouse.cookbook import recipes
 from sinks.export_selection import Selection
 from sinks.history import History
 from tapeline.audit import run
-from tapeline.replay import Inquiry, replay
+from tapeline.replay.command import Inquiry, replay
 from tests.audit.custody import COIN, GAS, WEI
 from tests.audit.processes import select
 from tests.audit.test_history import fetch

@@ -22,7 +22,7 @@ from tapeline.audit import run
 from tapeline.audit.check import Scope, Stretch
 from tapeline.audit.desk import DeskBooks
 from tapeline.folder import DataFolder
-from tapeline.replay import Inquiry, replay
+from tapeline.replay.command import Inquiry, replay
 from tests.audit.desk import MARKET, SYMBOL, USD
 from tests.audit.processes import select
 from tests.audit.test_audit import altered, audit, edit_tables

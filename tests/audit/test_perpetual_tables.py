@@ -12,7 +12,7 @@ from schemas.note_codec import read_notes
 from schemas.notes import BadDebt, Declined, Liquidate, MarginCall, SetMark, SettleFunding
 from schemas.rows import BalanceUpdateCursor, PositionUpdateCursor, TradeCursor
 from sinks import export
-from tapeline.replay import replay
+from tapeline.replay.command import replay
 from tests.audit.processes import select
 from tests.audit.test_tables import assert_rows, logged
 

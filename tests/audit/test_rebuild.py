@@ -8,7 +8,8 @@ from tests.running import ENVIRONMENT, output_of, tapeline
 _KILLED_WHILE_FILLING = """
 import os, pathlib, sys
 from sinks.clickhouse.store import Store
-from tapeline import folder, rebuild
+from tapeline import folder
+from tapeline.recovery import rebuild
 
 rebuild.GROUP_BYTES = 20_000
 Store.checkpoint = lambda store: None

@@ -9,7 +9,7 @@ from connectors.chains.factory import node_of
 from connectors.chains.settings import ChainSettings, TokenSettings
 from schemas.custody_notes import AssignAddress, ScanChain
 from tapeline.audit import run, schedule, solvency
-from tapeline.chains import remember_chains
+from tapeline.custody.chains import remember_chains
 from tapeline.folder import DataFolder
 from tapeline.identity import establish_identity
 from tests.audit.custody import CHAIN, TOKENS, CustodyTrading

@@ -12,16 +12,16 @@ from pathlib import Path
 from api.access import AccessSettings
 from api.fix.acceptor import FixPort
 from api.fix.settings import FixSettings
-from api.pipeline import Reached
+from api.health.pipeline import Reached
+from api.health.reconciliation import Reconciliation
 from api.rate_limits import TierLimits
-from api.reconciliation import Reconciliation
 from api.server import serve_gateway
 from flows.link.remote import RemoteExchange
 from monitoring.wallet import WalletWatch
 from sinks.history import History
 from tapeline.folder import DataFolder
 from tapeline.identity import read_master_key
-from tapeline.tree_builder import TreeBuilder
+from tapeline.processes.tree_builder import TreeBuilder
 from tests.futures_streams.clients import until
 from tests.running import ENVIRONMENT, Running
 

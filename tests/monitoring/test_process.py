@@ -9,8 +9,8 @@ from http.client import HTTPConnection
 
 import pytest
 
-from api.peers import Peers
-from api.status import shown_processes
+from api.health.peers import Peers
+from api.health.status import shown_processes
 from monitoring.port import serve_monitoring
 from monitoring.process import PROCESS
 from tests.running import ENVIRONMENT

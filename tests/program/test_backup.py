@@ -12,10 +12,10 @@ import pytest
 
 from flows.checkpoint import load_view
 from schemas.batches import digest_text
-from tapeline.backup import back_up, restore
 from tapeline.errors import ONE_LINE_ERRORS
 from tapeline.folder import DataFolder
 from tapeline.identity import establish_identity
+from tapeline.recovery.backup import back_up, restore
 from tests.program.load import Load, check_nothing_is_lost, place
 from tests.running import ENVIRONMENT, TAPELINE, Running, output_of, tapeline
 

@@ -14,7 +14,7 @@ from schemas.batches import digest_text
 from tapeline.folder import DataFolder
 from tapeline.identity import read_identity, write_identity
 from tapeline.plan import Config, Plan
-from tapeline.sequencer_process import Sequencing
+from tapeline.processes.sequencer import Sequencing
 from tests.brokers import REAL_ADDRESS, free_port, fresh
 from tests.program.load import Load
 from tests.running import Running, eventually, output_of, tapeline

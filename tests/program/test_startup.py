@@ -33,9 +33,9 @@ def heavy_libraries(code, cwd):
     ("modules", "needed"),
     [
         ("tapeline.cli, tapeline.admin, tapeline.serve, tapeline.child", set()),
-        ("tapeline.sql, tapeline.audit_process, tapeline.audit.schedule", {"websockets"}),
+        ("tapeline.sql, tapeline.processes.audit, tapeline.audit.schedule", {"websockets"}),
         ("flows.core, flows.risk, flows.market_data", {"bytewax"}),
-        ("tapeline.gateway_process", {"fastapi", "pydantic", "websockets"}),
+        ("tapeline.processes.gateway", {"fastapi", "pydantic", "websockets"}),
     ],
 )
 def test_a_process_loads_only_the_libraries_that_it_needs(modules, needed, tmp_path):

@@ -5,7 +5,7 @@ from itertools import count
 import pytest
 
 from sinks.export_selection import Selection
-from tapeline.replay import Inquiry, replay
+from tapeline.replay.command import Inquiry, replay
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ from sinks import export
 from sinks.columns import view
 from tapeline.errors import UserError
 from tapeline.folder import DataFolder
-from tapeline.replay import Inquiry, replay
+from tapeline.replay.command import Inquiry, replay
 from tests.audit.perpetuals import PerpetualTrading
 from tests.replay.samples import HEADER, SAMPLE, pick
 

@@ -13,7 +13,7 @@ from schemas.layouts import JournalLine, Label
 from sinks import export
 from tapeline.errors import UserError
 from tapeline.folder import DataFolder
-from tapeline.replay import replay
+from tapeline.replay.command import replay
 from tests.replay.samples import HEADER, SAMPLE, pick, random_flow
 
 TRADE = "taker_order_id maker_order_id price quantity"

@@ -5,7 +5,7 @@ import pytest
 
 from sinks import export
 from tapeline.errors import UserError
-from tapeline.replay import Inquiry, replay
+from tapeline.replay.command import Inquiry, replay
 from tests.replay.samples import HEADER, SAMPLE
 
 

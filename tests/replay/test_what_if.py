@@ -9,7 +9,7 @@ from engine.desk.exposure import SOURCES
 from schemas.codes import Side
 from tapeline.errors import UserError
 from tapeline.folder import DataFolder
-from tapeline.replay import Inquiry, replay
+from tapeline.replay.command import Inquiry, replay
 from tests.audit.desk import MARKET, USD, DeskTrading, eventful_desk
 from tests.audit.trading import Trading
 from tests.running import output_of

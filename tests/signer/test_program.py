@@ -16,13 +16,13 @@ from connectors.chains.chain import Signed
 from connectors.signer.client import RemoteSigner
 from connectors.signer.signer import Refused, SignerUnavailable
 from connectors.signer.wire import MAX_MESSAGE_BYTES
-from tapeline.backup import back_up, restore
+from tapeline.custody.keystores import create, recover, write_shares
+from tapeline.custody.signing import secret_file, signer_address, signer_of
 from tapeline.errors import UserError
 from tapeline.folder import DataFolder
-from tapeline.keystores import create, recover, write_shares
 from tapeline.plan import Plan, read_config
-from tapeline.signer_process import open_signer
-from tapeline.signing import secret_file, signer_address, signer_of
+from tapeline.processes.signer import open_signer
+from tapeline.recovery.backup import back_up, restore
 from tests.running import ENVIRONMENT, Running, eventually, output_of, tapeline
 from tests.signer.drafts import CHAIN_TABLES, ETHER, STRANGER, transfer
 
@@ -31,7 +31,7 @@ MAINNET = '[signer.chains.ETH]\nnetwork = "1"\n'
 
 @pytest.fixture(autouse=True)
 def _leave_this_process_as_it_is(monkeypatch):
-    monkeypatch.setattr("tapeline.keystores.guard_memory", lambda: None)
+    monkeypatch.setattr("tapeline.custody.keystores.guard_memory", lambda: None)
 
 
 def plan_of(tmp_path, tables="", *, sandbox, data="data"):

@@ -24,7 +24,7 @@ from schemas.codes import House, Side
 from schemas.desk_notes import VenueOrder
 from tapeline.errors import UserError
 from tapeline.plan import read_config
-from tapeline.venue_process import read_signers
+from tapeline.processes.venue import read_signers
 from tests.running import tapeline
 from tests.venue.pair import CONFIG
 from tests.venue.proxy import Proxy, answer_with

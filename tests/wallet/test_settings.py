@@ -8,7 +8,7 @@ from connectors.wallet.books import Halt
 from connectors.wallet.shares import Holdings, Policy, moves, refill_atoms
 from schemas.codes import Wallet
 from schemas.custody_notes import ConfigureChain
-from tapeline.chains import check_chains, with_evm
+from tapeline.custody.chains import check_chains, with_evm
 from tapeline.errors import UserError
 from tapeline.plan import Config, read_config
 from tests.wallet.stand import COIN, USDT, Stand

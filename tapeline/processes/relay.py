@@ -7,8 +7,8 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from api.pipeline import Reached
-from api.reconciliation import Reconciled, Reconciliation
+from api.health.pipeline import Reached
+from api.health.reconciliation import Reconciled, Reconciliation
 from connectors.index_feed.records import PRICE_SCALE, IndexPrice
 from engine.admission.request import Request, operate
 from flows.findings import Findings

@@ -26,9 +26,9 @@ from tapeline.errors import UserError
 from tapeline.folder import DataFolder
 from tapeline.identity import check_logs
 from tapeline.progress import Report, progress
+from tapeline.replay.until import Until
+from tapeline.replay.what_if.comparison import Comparison
 from tapeline.services import COMMANDS, Services, topic_log
-from tapeline.until import Until
-from tapeline.what_if.comparison import Comparison
 
 _IS_COMPILED = not rows.__file__.endswith(".py")
 

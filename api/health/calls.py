@@ -10,17 +10,17 @@ from starlette.exceptions import HTTPException
 
 from api.admin.futures import shown_funds
 from api.admin.guard import Admin, AnyOperator, authenticate, refusal_of
-from api.alerts import AlertHealth
 from api.allowances import subscriber_of
 from api.custody.metrics import custody_metrics
-from api.desk_metrics import desk_metrics
-from api.futures_health import FuturesHealth
+from api.health.alerts import AlertHealth
+from api.health.desk import desk_metrics
+from api.health.futures import FuturesHealth
+from api.health.peers import Peers
+from api.health.pipeline import Pipeline, Reached
+from api.health.reconciliation import Reconciliation
+from api.health.status import Findings, Status, judged, shown_chains, shown_processes
 from api.http import json_response
 from api.hub.door import Door
-from api.peers import Peers
-from api.pipeline import Pipeline, Reached
-from api.reconciliation import Reconciliation
-from api.status import Findings, Status, judged, shown_chains, shown_processes
 from monitoring.process import PROCESS
 from monitoring.wallet import WalletWatch
 from streams.log import Log

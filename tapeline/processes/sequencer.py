@@ -21,7 +21,7 @@ from tapeline.errors import UserError
 from tapeline.identity import read_master_key
 from tapeline.listing import CONFIG_OPERATOR, markets_to_list, warn_of_missing_indexes
 from tapeline.plan import Plan
-from tapeline.workers import Workers
+from tapeline.processes.relay import Workers
 
 Job = Coroutine[Any, Any, None]
 

@@ -12,9 +12,9 @@ from engine.matching.lane import LANE_COUNT, Lane, split
 from schemas.codes import OrderType
 from schemas.desk_notes import ConfigureDesk, FundReserve
 from schemas.notes import ConfigurePosition, Deposit, ListMarket, Note, SettleFunding, Transfer
-from tapeline.what_if.score import Score
-from tapeline.what_if.script import Demand
-from tapeline.what_if.venue import QuotedVenue
+from tapeline.replay.what_if.score import Score
+from tapeline.replay.what_if.script import Demand
+from tapeline.replay.what_if.venue import QuotedVenue
 
 Changes = dict[str, int | str]
 

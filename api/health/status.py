@@ -7,8 +7,8 @@ from msgspec.structs import asdict
 from pydantic import BaseModel
 
 from api.admin.futures import ShownFund
-from api.peers import Peers
-from api.pipeline import ShownStage
+from api.health.peers import Peers
+from api.health.pipeline import ShownStage
 from monitoring.wallet import ChainHealth
 
 

@@ -12,7 +12,7 @@ from flows.link.remote import RemoteExchange
 from flows.venue.worker import Worker
 from tapeline.errors import UserError
 from tapeline.plan import Plan
-from tapeline.worker_process import run_worker
+from tapeline.processes.worker import run_worker
 
 
 def run_venue(plan: Plan) -> None:

@@ -26,7 +26,7 @@ from tapeline.errors import UserError
 from tapeline.files import read_at_most
 from tapeline.identity import write_secret
 from tapeline.plan import read_config
-from tapeline.signer_process import policies_of, told_plainly
+from tapeline.processes.signer import policies_of, told_plainly
 
 _MAX_UNSIGNED_BYTES = 16 * MAX_MESSAGE_BYTES
 

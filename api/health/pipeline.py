@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 from prometheus_client.core import GaugeMetricFamily, Metric
 from pydantic import BaseModel
 
-from api.peers import Peers
+from api.health.peers import Peers
 from api.service import Service
 from schemas.desk_notes import Quote
 from sinks.clickhouse.protocol import Stored

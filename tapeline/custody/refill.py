@@ -21,7 +21,7 @@ from flows.link.wire import MAX_REQUEST_BYTES
 from schemas.amounts import format_units, parse_units
 from schemas.codes import Reason, names
 from tapeline.admin import local_user
-from tapeline.chains import node_for, recall_chains
+from tapeline.custody.chains import node_for, recall_chains
 from tapeline.errors import UserError
 from tapeline.files import read_at_most
 from tapeline.folder import DataFolder

@@ -10,10 +10,10 @@ from schemas.batches import CommandBatch, EventBatch
 from schemas.desk_notes import DeskSettings
 from tapeline.commands.common import parse_pairs
 from tapeline.errors import UserError
-from tapeline.what_if.rehearsal import Changes, Rehearsal
-from tapeline.what_if.score import Score
-from tapeline.what_if.script import Script
-from tapeline.what_if.survey import Survey
+from tapeline.replay.what_if.rehearsal import Changes, Rehearsal
+from tapeline.replay.what_if.score import Score
+from tapeline.replay.what_if.script import Script
+from tapeline.replay.what_if.survey import Survey
 
 MAX_ALTERNATIVES = 16
 _BETWEEN_SETTINGS = re.compile(r",(?![0-9])\s*")  # Any other comma is in a number.

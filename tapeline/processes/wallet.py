@@ -5,11 +5,11 @@ from functools import partial
 import uvloop
 
 from flows.wallet import ChainWorker, run_workers
-from tapeline.chains import node_for
+from tapeline.custody.chains import node_for
+from tapeline.custody.signing import signer_of
 from tapeline.errors import UserError
 from tapeline.plan import Plan
-from tapeline.signing import signer_of
-from tapeline.worker_process import run_worker
+from tapeline.processes.worker import run_worker
 
 
 def run_wallet(plan: Plan) -> None:

@@ -6,7 +6,7 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 
 from api.admin.desk_settings import MODES
 from api.admin.desk_state import DeskReport
-from api.futures_health import gauges
+from api.health.futures import gauges
 from engine.admission.view import View
 
 

@@ -11,9 +11,9 @@ import uvloop
 
 from api.exchange import Exchange
 from api.fix.acceptor import FixPort
+from api.health.pipeline import Reached
+from api.health.reconciliation import Reconciliation
 from api.hub.door import raise_file_limit
-from api.pipeline import Reached
-from api.reconciliation import Reconciliation
 from api.sandbox.index import SandboxIndex
 from api.server import DRAIN_S, serve_gateway
 from flows.link.remote import RemoteExchange
@@ -23,8 +23,8 @@ from tapeline.demo.mover import Mover
 from tapeline.demo.show import Show
 from tapeline.identity import read_master_key
 from tapeline.plan import READY_SIGNAL, Plan
-from tapeline.sequencer_process import Job, Sequencing, tune_collector, until_one_ends
-from tapeline.tree_builder import TreeBuilder
+from tapeline.processes.sequencer import Job, Sequencing, tune_collector, until_one_ends
+from tapeline.processes.tree_builder import TreeBuilder
 
 # If the core is gone, calls must be told "outcome unknown" before the server cuts them off.
 _LAST_ANSWERS_S = 0.75 * DRAIN_S

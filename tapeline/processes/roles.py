@@ -17,14 +17,14 @@ from tapeline.plan import FOLLOWER_NICENESS, Plan
 
 def _gateway(plan: Plan) -> None:
     with importing():
-        from tapeline.gateway_process import run_gateway
+        from tapeline.processes.gateway import run_gateway
 
     run_gateway(plan)
 
 
 def _sequencer(plan: Plan) -> None:
     with importing():
-        from tapeline.sequencer_process import run_sequencer
+        from tapeline.processes.sequencer import run_sequencer
 
     run_sequencer(plan)
 
@@ -46,7 +46,7 @@ def _core(plan: Plan) -> None:
             cluster=Cluster(plan.cluster, plan.process),
         )
     except BatchFailedError as failure:
-        from tapeline.void import advice
+        from tapeline.recovery.void import advice
 
         raise UserError(advice(folder, failure)) from None
 
@@ -75,21 +75,21 @@ def _feed(plan: Plan) -> None:
 
 def _venue(plan: Plan) -> None:
     with importing():
-        from tapeline.venue_process import run_venue
+        from tapeline.processes.venue import run_venue
 
     run_venue(plan)
 
 
 def _wallet(plan: Plan) -> None:
     with importing():
-        from tapeline.wallet_process import run_wallet
+        from tapeline.processes.wallet import run_wallet
 
     run_wallet(plan)
 
 
 def _signer(plan: Plan) -> None:
     with importing():
-        from tapeline.signer_process import run_signer
+        from tapeline.processes.signer import run_signer
 
     run_signer(plan)
 
@@ -106,7 +106,7 @@ def _market_data(plan: Plan) -> None:
 
 
 def _audit(plan: Plan) -> None:
-    from tapeline.audit_process import run_audit
+    from tapeline.processes.audit import run_audit
 
     run_audit(plan.folder, _stop_on_sigterm())
 

@@ -19,8 +19,8 @@ from flows.checkpoint import load_view
 from schemas.batches import EventBatch
 from schemas.notes import PublishLiabilities
 from streams.log import Position
-from tapeline.chains import recall_chains
 from tapeline.child import die_with
+from tapeline.custody.chains import recall_chains
 from tapeline.errors import ONE_LINE_ERRORS, one_line
 from tapeline.folder import DataFolder
 from tapeline.identity import read_master_key

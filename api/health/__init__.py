@@ -1,0 +1,1 @@
+"""What a gateway tells operators of the exchange: `/health`, `/metrics` and the status."""

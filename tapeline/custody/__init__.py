@@ -1,0 +1,1 @@
+"""Custody at the command line: the chains' settings, keystores and refills."""

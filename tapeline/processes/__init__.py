@@ -1,0 +1,1 @@
+"""What each role's process runs, and the supervisor that keeps them running. See `roles`."""

@@ -1,0 +1,1 @@
+"""For when something is lost or stuck: `backup`, `restore`, `rebuild` and `void`."""

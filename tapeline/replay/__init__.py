@@ -1,0 +1,1 @@
+"""`tapeline replay`, and what can be asked of one."""
