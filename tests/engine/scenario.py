@@ -1,4 +1,4 @@
-"""The scenario language, which docs/testing.md describes. A row `verb ...` calls `row_verb`."""
+"""The scenario language, which scenarios/README.md describes. A row `verb ...` calls `row_verb`."""
 
 import shlex
 from fractions import Fraction

@@ -35,7 +35,8 @@ def test_scenario(title):
 
 def test_the_example_in_the_docs(tmp_path):
     path = tmp_path / "example.txt"
-    path.write_text((ROOT / "docs/testing.md").read_text().split("```")[1].removeprefix("text"))
+    page = ROOT / "tests/engine/scenarios/README.md"
+    path.write_text(page.read_text().split("```")[1].removeprefix("text"))
     [lines] = read_scenarios(path).values()
     run_scenario(lines)
 

@@ -1,4 +1,4 @@
-"""The rows that scenarios of perpetuals add, which docs/testing.md describes."""
+"""The rows that scenarios of perpetuals add, which scenarios/README.md describes."""
 
 from fractions import Fraction
 from functools import partialmethod
