@@ -1,7 +1,6 @@
 """Order entry and queries in the exchange's own terms. Every dialect is a translation of this."""
 
 import asyncio
-import time
 from copy import copy
 
 from api.access import Access
@@ -16,6 +15,7 @@ from engine.admission.order_state import OrderState
 from engine.admission.request import Request, operate
 from engine.ledger.balances import Balance
 from engine.risk.position import Position
+from monitoring.clock import now_us
 from schemas.codes import Phase, Reason, Status, Wallet
 from schemas.markets import Market
 from schemas.notes import RevokeKey
@@ -103,7 +103,7 @@ class Service:
             raise RefusedError(Reason.ACCOUNT_FROZEN)
         if market.phase > Phase.AUCTION:
             raise RefusedError(Reason.MARKET_CLOSED)
-        if objection := objection_to_terms(request, market, time.time_ns() // 1000):
+        if objection := objection_to_terms(request, market, now_us()):
             raise RefusedError(objection)
 
     async def replace(

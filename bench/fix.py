@@ -5,12 +5,13 @@ import select
 from contextlib import closing
 from itertools import count, islice
 
-from api.fix.codec import SOH, fields, frame, now_ms, timestamp
+from api.fix.codec import SOH, fields, frame, timestamp
 from bench.gateway import SOCKET_CALLS, WINDOW, socket_cpu_s
 from bench.measure import compare, report
 from bench.served import Server, tapeline
 from bench.signed_orders import Call, Traders
 from bench.sockets import TIMEOUT_S, connect, read
+from monitoring.clock import now_ms
 from tapeline.admin import NewAccount
 
 _TARGET = 20_000

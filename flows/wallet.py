@@ -15,6 +15,7 @@ from connectors.wallet.keeper import Keeper, configure
 from engine.admission.registry import Registry
 from engine.admission.request import operate
 from flows.link.remote import RemoteExchange
+from monitoring.clock import now_us
 from monitoring.process import PROCESS
 from monitoring.wallet import REPORT_S, ChainHealth, WalletReport
 from schemas.codes import Reason
@@ -87,7 +88,7 @@ class ChainWorker:
                     self._name, settings, link, node, signer, is_sandbox=self._is_sandbox
                 )
                 self._keeper = Keeper(chain, settings, link, node, signer)
-            is_idle = self._keeper.poll(time.time_ns() // 1000)
+            is_idle = self._keeper.poll(now_us())
         except (Halt, OSError, CannotPay) as cause:
             self._tell(one_line(str(cause)))
             return True

@@ -1,1 +1,1 @@
-"""What every process tells of itself: its metrics, its health and its log."""
+"""What every process tells of itself: its metrics, its health and its time."""

@@ -3,7 +3,6 @@
 import os
 import pwd
 import re
-import time
 from contextlib import closing
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from ipaddress import ip_address
@@ -14,6 +13,7 @@ from urllib.parse import quote, urlsplit
 from msgspec import DecodeError, Struct, convert, json
 
 from api.keys import OPERATOR_HEADER, admin_token, link_ticket
+from monitoring.clock import now_us
 from tapeline.errors import UserError
 from tapeline.folder import DataFolder
 from tapeline.identity import read_master_key
@@ -68,7 +68,7 @@ class AdminClient:
 
 def owner_link(folder: DataFolder, url: str) -> str:
     """No server or proxy is sent what follows the `#`, and once used it is worth nothing."""
-    return f"{url}/console/#/enter/{link_ticket(read_master_key(folder), time.time_ns() // 1000)}"
+    return f"{url}/console/#/enter/{link_ticket(read_master_key(folder), now_us())}"
 
 
 def local_user() -> str:

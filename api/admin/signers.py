@@ -1,6 +1,5 @@
 """The keys that sign in Hyperliquid's protocol. A private key is shown once, when it is made."""
 
-import time
 from typing import Annotated
 
 from fastapi import APIRouter
@@ -12,6 +11,7 @@ from api.admin.guard import AccountsOperator, AccountsViewer, Operator, checked_
 from api.admin.terms import Count, Terms
 from api.hyperliquid.settings import MAX_AGENT_DAYS, MAX_AGENT_NAME_LENGTH
 from api.keys import new_key_id, signing_key_of
+from monitoring.clock import now_us
 from schemas.notes import AddSigner, RevokeSigner
 from schemas.specs import DAY_US
 
@@ -68,7 +68,7 @@ async def create_agent(operator: AccountsOperator, account: int, new: NewAgent) 
     if wallet is None:
         raise HTTPException(409, f"account {account} has no address; give it a wallet first")
     address, key_id, private_key = _new_key(operator)
-    expires_us = time.time_ns() // 1000 + new.days * DAY_US
+    expires_us = now_us() + new.days * DAY_US
     await operator.carry_out(AddSigner(address, account, True, new.name, expires_us, key_id))
     return IssuedSigner(
         account=account,

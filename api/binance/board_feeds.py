@@ -8,11 +8,12 @@ from api.binance.klines import kline
 from api.binance.market_data import aggregate_trade
 from api.binance.stream_table import ALL_MARKETS, StreamTable
 from api.binance.tickers import day_ticker, five_minute_average
-from api.binance.vocabulary import Json, now_ms
+from api.binance.vocabulary import Json
 from api.hub.channel import Channel
 from api.listing import symbol_of
 from api.service import Service
 from engine.marketdata.series import Closing
+from monitoring.clock import now_ms, now_us
 from schemas.candles import INTERVALS, Interval
 from schemas.markets import Market
 from schemas.reports import AggregateTrade, Report
@@ -73,7 +74,7 @@ class BoardFeeds:
             kind: streams.for_all_markets(f"!{kind}@arr", f"!{kind}@arr@1000ms")
             for kind in _TICKERS
         }
-        self._started_us = now_ms() * 1000
+        self._started_us = now_us()
         self._second_ms = 0
 
     def on_report(self, report: Report, closings: list[Closing]) -> None:

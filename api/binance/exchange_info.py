@@ -5,11 +5,12 @@ import msgspec
 from api.binance import errors
 from api.binance.errors import BinanceError
 from api.binance.params import Params
-from api.binance.vocabulary import DEFAULT_SELF_TRADE_MODE, SELF_TRADE_MODES, TYPES, Json, now_ms
+from api.binance.vocabulary import DEFAULT_SELF_TRADE_MODE, SELF_TRADE_MODES, TYPES, Json
 from api.listing import Listing
 from api.rate_limits import ORDER_PERIOD_S
 from api.service import Service
 from engine.admission.order_checks import MAX_ICEBERG_PARTS, MAX_TRAILING_BPS
+from monitoring.clock import now_ms
 from schemas.amounts import MILLION, format_units
 from schemas.codes import Phase
 from schemas.markets import Market

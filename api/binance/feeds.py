@@ -6,13 +6,14 @@ from collections.abc import Sequence
 
 from api.binance.market_data import best_levels, levels
 from api.binance.stream_table import StreamTable
-from api.binance.vocabulary import Json, now_ms
+from api.binance.vocabulary import Json
 from api.hub.book_tops import BookTop, BookTops
 from api.hub.channel import Channel
 from api.hub.depth_window import DepthChange, DepthWindow
 from api.listing import symbol_of
 from engine.admission.order_state import OrderState
 from engine.admission.view import View
+from monitoring.clock import now_ms
 from schemas.batches import EventBatch
 from schemas.codes import Flag, Side
 from schemas.markets import Market

@@ -6,9 +6,10 @@ from api.binance import errors, reports
 from api.binance.errors import BinanceError
 from api.binance.exchange_info import chosen_markets
 from api.binance.params import Params
-from api.binance.vocabulary import Json, now_ms
+from api.binance.vocabulary import Json
 from api.service import Service
 from engine.marketdata.depth import Depth
+from monitoring.clock import now_ms
 from schemas.codes import Side
 from schemas.markets import Market
 from schemas.reports import AggregateTrade

@@ -1,12 +1,12 @@
 """Who sent a signed call, and whether it is fresh."""
 
-import time
 from collections.abc import Iterable
 
 from api.access import Access, Credentials
 from api.binance import errors
 from api.binance.errors import BinanceError
 from api.binance.params import Params
+from monitoring.clock import now_us
 
 _DEFAULT_WINDOW_US = 5_000_000
 _MAX_WINDOW_US = 60_000_000
@@ -42,7 +42,7 @@ def _check_timing(params: Params) -> None:
     sent_ms = params.time_ms("timestamp")
     if sent_ms is None:
         raise BinanceError(errors.MISSING.about("timestamp"))
-    age_us = time.time_ns() // 1000 - sent_ms * 1000
+    age_us = now_us() - sent_ms * 1000
     if age_us <= -_MAX_AHEAD_US:
         raise BinanceError(errors.TOO_EARLY)
     if age_us > window_us:

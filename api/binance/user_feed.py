@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 
 from api.binance import reports
-from api.binance.vocabulary import SELF_TRADE_NAMES, SIDE_NAMES, Json, now_ms
+from api.binance.vocabulary import SELF_TRADE_NAMES, SIDE_NAMES, Json
 from api.hub.channel import Channel
 from engine.admission.order_state import Fill, OrderState
 from engine.admission.view import View
+from monitoring.clock import now_ms
 from schemas.amounts import format_units
 from schemas.batches import EventBatch
 from schemas.codes import Change, Flag, Purpose, Reason, Wallet

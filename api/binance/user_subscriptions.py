@@ -11,10 +11,11 @@ from api.binance.calls import Call
 from api.binance.errors import BinanceError, Failure
 from api.binance.params import Params
 from api.binance.user_feed import UserFeed
-from api.binance.vocabulary import Json, now_ms
+from api.binance.vocabulary import Json
 from api.hub.channel import Envelope
 from api.hub.connection import Connection, frame
 from api.keys import key_id_of
+from monitoring.clock import now_ms
 from schemas.notes import Permission
 
 MAX_SUBSCRIPTIONS = 1000

@@ -1,7 +1,6 @@
 """Binance's words for the engine's codes."""
 
 import re
-import time
 
 from schemas.codes import OrderType, SelfTrade, Side, Status, Trigger, names
 
@@ -45,7 +44,3 @@ def order_id_in(client_id: str) -> int:
     """The id of the order that has this name by default, or 0."""
     found = _DEFAULT_CLIENT_ID.fullmatch(client_id)
     return int(found[1]) if found else 0
-
-
-def now_ms() -> int:
-    return time.time_ns() // 1_000_000

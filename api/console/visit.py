@@ -2,7 +2,6 @@
 
 import hmac
 import secrets
-import time
 from dataclasses import dataclass
 from typing import Annotated, cast
 
@@ -17,6 +16,7 @@ from api.console.throttle import Throttle
 from api.keys import browser_cookie, login_cookie, new_key_id
 from api.totp import Totp
 from engine.admission.request import operate
+from monitoring.clock import now_us
 from schemas.login_notes import SetPassword, StartLogin, UseTotp
 from schemas.notes import Note, Permission
 
@@ -37,7 +37,7 @@ class Console:
 
 def login_of(admin: Admin, cookie: str) -> StartLogin | None:
     login = admin.service.view.registry.logins.by_id.get(cookie.partition(".")[0])
-    if login is None or login.expires_us <= time.time_ns() // 1000:
+    if login is None or login.expires_us <= now_us():
         return None
     expected = login_cookie(admin.master_key, login.key_id)
     return login if hmac.compare_digest(cookie.encode(), expected.encode()) else None

@@ -160,10 +160,6 @@ def _checksum(data: bytes) -> int:
     return (adler32(data, 0) if len(data) <= 512 and data.isascii() else sum(data)) & 255
 
 
-def now_ms() -> int:
-    return time.time_ns() // 1_000_000
-
-
 @lru_cache(64)
 def timestamp(time_ms: int) -> str:
     """A UTCTimestamp."""

@@ -5,13 +5,14 @@ import logging
 from typing import cast
 
 from api.access import Caller
-from api.fix.codec import Framer, Message, fields, frame, now_ms, parse, timestamp
+from api.fix.codec import Framer, Message, fields, frame, parse, timestamp
 from api.fix.conversation import Conversation, read_number
 from api.fix.logon import authenticate, heartbeat_s, logon_shape
 from api.fix.rejects import LogoutError, RejectError
 from api.fix.session import COMP_ID, MAX_UNANSWERED, Session
 from api.fix.sessions import Sessions
 from api.fix.wire import Wire
+from monitoring.clock import now_ms
 
 TICK_S = 0.25
 # More than these wait for the next tick.

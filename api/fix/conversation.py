@@ -3,12 +3,13 @@
 import time
 from collections.abc import Callable, Iterator
 
-from api.fix.codec import Message, fields, is_number, now_ms
+from api.fix.codec import Message, fields, is_number
 from api.fix.rejects import Fault, LogoutError, RejectError
 from api.fix.resend import resend
 from api.fix.session import COMP_ID, Session
 from api.fix.sessions import Sessions
 from api.fix.shapes import Shape
+from monitoring.clock import now_ms
 
 SENDING_WINDOW_MS = 120_000
 _ASK_AGAIN_S = 2

@@ -6,11 +6,12 @@ from msgspec import Struct
 
 from api.access import Access, Caller, Credentials
 from api.exchange import Bulletins, Exchange
-from api.fix.codec import SOH, Message, now_ms
+from api.fix.codec import SOH, Message
 from api.fix.rejects import LogoutError
 from api.fix.session import COMP_ID, Session
 from api.fix.shapes import Shape
 from api.rate_limits import RateLimitedError
+from monitoring.clock import now_ms
 
 LOGON_WINDOW_MS = 30_000
 LOGON_WEIGHT = 2

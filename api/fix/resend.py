@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from api.fix.codec import SOH, Framer, frame, now_ms, timestamp
+from api.fix.codec import SOH, Framer, frame, timestamp
 from api.fix.session import COMP_ID, Session
+from monitoring.clock import now_ms
 
 
 def resend(session: Session, first: int, last: int) -> Iterator[bytes]:

@@ -9,8 +9,9 @@ from msgspec.structs import replace
 
 from api.access import Caller, Credentials
 from api.fix.application import Dialect
-from api.fix.codec import Message, frame, now_ms, timestamp
+from api.fix.codec import Message, frame, timestamp
 from api.fix.store import State, Store
+from monitoring.clock import now_ms
 
 COMP_ID = "TAPELINE"
 MAX_UNANSWERED = 1000  # With this many held, no more is read from the client.

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from contextlib import closing
 
 from api.fix.application import Dialect
-from api.fix.codec import now_ms
 from api.fix.logon import LogonTimes
 from api.fix.rejects import LogoutError
 from api.fix.session import Session
@@ -15,6 +14,7 @@ from api.fix.store import State, Store
 from api.service import Service
 from engine.admission.order_state import OrderState
 from engine.admission.view import View
+from monitoring.clock import now_ms
 from schemas.batches import EventBatch, UnknownFormatError
 from schemas.snapshot import SnapshotError
 from streams.log import Log, Position

@@ -1,7 +1,6 @@
 """The perpetuals' metrics, and the alerts that an operator must see."""
 
 import logging
-import time
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -13,6 +12,7 @@ from api.admin.terms import plain
 from api.exchange import Exchange
 from api.sandbox.index import SPOT
 from engine.admission.order_state import OrderState
+from monitoring.clock import now_us
 from schemas.batches import EventBatch
 from schemas.codes import Step
 from schemas.note_codec import read_notes
@@ -28,7 +28,7 @@ class FuturesHealth:
     def __init__(self, exchange: Exchange, alert_counts: Counter[str]) -> None:
         self._exchange = exchange
         self._view = exchange.view
-        self._since_us = time.time_ns() // 1000 - _REPEAT_US
+        self._since_us = now_us() - _REPEAT_US
         self._alerts = alert_counts
         alert_counts.update(bad_debt=0, deleveraging=0, stale_index=0)
         self._stale: set[str] = set()

@@ -13,6 +13,7 @@ from pydantic import BaseModel
 
 from api.health.peers import Peers
 from api.service import Service
+from monitoring.clock import now_us
 from schemas.desk_notes import Quote
 from sinks.clickhouse.protocol import Stored
 from streams.log import Log, LogError
@@ -86,7 +87,7 @@ class Pipeline:
         self._view = view = service.view
         self._events = events
         self._peers = peers
-        self._started_us = _now_us()
+        self._started_us = now_us()
         self._last_event_batch = 0
         self._audit = Stored()
         self._quotes: dict[int, Quote] = {}  # The last that was counted, by market.
@@ -173,7 +174,7 @@ class Pipeline:
         quotes = map(desk.quotes.get, desk.markets)
         times_us = [quote.time_us if quote else self._started_us for quote in quotes]
         times_us += [order.nonce_ms * 1000 for order in desk.venue_orders.values()]
-        return Lag(len(desk.venue_orders), round(max(0, _now_us() - min(times_us)) / 1e6, 3))
+        return Lag(len(desk.venue_orders), round(max(0, now_us() - min(times_us)) / 1e6, 3))
 
     def _count_quotes(self, *_: object) -> None:
         for market, quote in self._view.registry.desk.quotes.items():
@@ -181,11 +182,11 @@ class Pipeline:
             self._quotes[market] = quote
 
     def _own_lag(self) -> Lag:
-        return self._lag(self._last_event_batch - self._view.number, self._view.time_us, _now_us())
+        return self._lag(self._last_event_batch - self._view.number, self._view.time_us, now_us())
 
     def _core_lag(self) -> Lag:
         batches = self._service.exchange.unanswered_batches - self._own_lag().batches
-        return self._lag(batches, self._view.time_us, _now_us())
+        return self._lag(batches, self._view.time_us, now_us())
 
     def _lag(self, batches: int, reached_us: int, latest_us: int) -> Lag:
         """One that has not been heard from has been behind since this gateway started."""
@@ -193,7 +194,3 @@ class Pipeline:
             return Lag(0, 0.0)
         behind_us = max(0, latest_us - (reached_us or self._started_us))
         return Lag(batches, round(behind_us / 1e6, 3))
-
-
-def _now_us() -> int:
-    return time.time_ns() // 1000

@@ -1,6 +1,5 @@
 """`POST /exchange`: who signed an action, whether they may take it, and its answer."""
 
-import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -14,6 +13,7 @@ from api.hyperliquid.http import HttpError
 from api.hyperliquid.signed import Context, Signed
 from api.hyperliquid.vocabulary import Json
 from api.service import RefusedError
+from monitoring.clock import now_us
 from schemas.codes import Reason, names
 from schemas.notes import AddSigner, UseNonce
 
@@ -87,11 +87,11 @@ def _recover(envelope: Envelope, *, as_mainnet: bool = False) -> str:
 
 def _authorize(context: Context, caller: Caller, envelope: Envelope, address: str) -> Signed:
     """Admission has the last word on a nonce. Judging it here too keeps replays out of the log."""
-    signers, now_us = context.service.view.registry.signers, time.time_ns() // 1000
-    signer, nonce = signers.find(address, now_us), UseNonce(address, envelope.nonce)
+    signers, time_us = context.service.view.registry.signers, now_us()
+    signer, nonce = signers.find(address, time_us), UseNonce(address, envelope.nonce)
     if isinstance(envelope.action, WalletAction):
         _check_wallet_action(envelope, envelope.action, signer)
-    elif signer is None and signers.find(_recover(envelope, as_mainnet=True), now_us):
+    elif signer is None and signers.find(_recover(envelope, as_mainnet=True), time_us):
         raise ActionError(errors.MAINNET)
     if signer is None or not (signer.key_id or context.sandbox):
         raise RefusedError(Reason.UNKNOWN_KEY)
@@ -99,11 +99,11 @@ def _authorize(context: Context, caller: Caller, envelope: Envelope, address: st
         raise RefusedError(Reason.UNKNOWN_KEY)
     if envelope.vault_address is not None:
         raise ActionError(f"Vault not registered: {envelope.vault_address}")
-    if objection := signers.objection(nonce, now_us):
+    if objection := signers.objection(nonce, time_us):
         raise RefusedError(objection)
     if envelope.expires_after is None:
         return Signed(context, caller, signer, nonce, 0)
-    if envelope.expires_after * 1000 < now_us:
+    if envelope.expires_after * 1000 < time_us:
         raise RefusedError(Reason.TOO_LATE)
     return Signed(context, caller, signer, nonce, envelope.expires_after * 1000)
 

@@ -1,7 +1,6 @@
 """The actions that change an account: its collateral, its agents and its cancel timer."""
 
 import re
-import time
 from typing import NoReturn
 
 from api.hyperliquid import actions
@@ -10,6 +9,7 @@ from api.hyperliquid.signed import Signed
 from api.service import RefusedError
 from engine.admission.note_checks import MAX_COUNTDOWN_US
 from engine.admission.request import change_collateral, operate, set_cancel_timer
+from monitoring.clock import now_us
 from schemas.amounts import MAX_UNITS, parse_units
 from schemas.codes import Reason
 from schemas.notes import AddSigner, AdjustMargin, ConfigurePosition, Transfer
@@ -28,7 +28,7 @@ async def noop(signed: Signed, action: actions.Noop) -> None:
 async def schedule_cancel(signed: Signed, action: actions.ScheduleCancel) -> None:
     countdown_us = 0
     if action.time is not None:
-        countdown_us = action.time * 1000 - time.time_ns() // 1000
+        countdown_us = action.time * 1000 - now_us()
         if countdown_us < _MIN_COUNTDOWN_US:
             raise ActionError(
                 "Scheduled cancel time too early, must be at least 5 seconds from now."
@@ -67,12 +67,12 @@ async def approve_agent(signed: Signed, action: actions.ApproveAgent) -> None:
         raise RefusedError(Reason.ACCOUNT_FROZEN)
     parts = _AGENT_NAME.fullmatch(action.agent_name or "")
     assert parts is not None
-    name, now_us = parts[1], time.time_ns() // 1000
+    name, time_us = parts[1], now_us()
     if len(name) > MAX_AGENT_NAME_LENGTH or not name.isprintable():
         raise ActionError(f"An agent's name is up to {MAX_AGENT_NAME_LENGTH} printable characters.")
-    latest_us = now_us + MAX_AGENT_DAYS * DAY_US
+    latest_us = time_us + MAX_AGENT_DAYS * DAY_US
     expires_us = int(parts[2]) * 1000 if parts[2] else latest_us
-    if not now_us < expires_us <= latest_us:
+    if not time_us < expires_us <= latest_us:
         raise ActionError(f"valid_until must be within the next {MAX_AGENT_DAYS} days.")
     agent = AddSigner(action.agent_address.lower(), signed.account, True, name, expires_us)
     await signed.execute(operate(agent))

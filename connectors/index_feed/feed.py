@@ -9,6 +9,7 @@ from contextlib import AsyncExitStack
 from connectors.index_feed.records import PRICE_SCALE, IndexPrice, IndexRule, Source
 from connectors.index_feed.venue import CALL_TIMEOUT_S, Trade, Venue, new_session
 from engine.risk.marking import index_price
+from monitoring.clock import now_ms, now_us
 from schemas.amounts import format_units
 
 _INTERVAL_S = 1
@@ -31,7 +32,7 @@ async def run_feed(rules: Sequence[IndexRule], send: Callable[[IndexPrice], None
         while True:
             await asyncio.sleep(_INTERVAL_S)
             for rule in rules:
-                made_us = time.time_ns() // 1000
+                made_us = now_us()
                 fresh = [pollers[s].fresh_units(rule.max_age_ms) for s in rule.sources]
                 prices = [units for units in fresh if units]
                 if units := index_price(prices, rule.max_deviation_ppm, rule.min_sources):
@@ -47,7 +48,7 @@ class _Poller:
 
     def fresh_units(self, max_age_ms: int) -> int:
         """The last price, or 0 if it is old or has not been confirmed lately."""
-        if self._trade is None or abs(time.time_ns() // 10**6 - self._trade.time_ms) > max_age_ms:
+        if self._trade is None or abs(now_ms() - self._trade.time_ms) > max_age_ms:
             return 0
         is_confirmed = time.monotonic() - self._answered_at_s <= _INTERVAL_S + CALL_TIMEOUT_S
         return self._trade.price_units if is_confirmed else 0

@@ -9,6 +9,7 @@ from functools import partial
 from msgspec import DecodeError, msgpack
 
 from api.health.reconciliation import Reconciled
+from monitoring.clock import now_ms
 from schemas.notes import MAX_ALERT_LENGTH, Alert
 from schemas.snapshot import SnapshotError, seal, unseal
 from tapeline.audit.report import Report
@@ -30,7 +31,7 @@ def run_schedule(folder: DataFolder, interval_s: int, send: Callable[[Reconciled
         if (batch := folder.events.last_number()) > passed_batch:
             last = _summary(reconcile(folder, batch))
             passed_batch = batch if last.outcome == "passed" else passed_batch
-        last.time_ms = time.time_ns() // 1_000_000
+        last.time_ms = now_ms()
         send(last)
 
 

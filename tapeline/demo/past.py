@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from engine.admission.request import Request, operate
 from flows.live import LiveExchange
+from monitoring.clock import now_us
 from schemas.notes import ConfigureMarket
 from schemas.specs import HOUR_US, PerpetualRules
 from tapeline.demo.accounts import send
@@ -62,16 +63,16 @@ class Past:
             if not steps:
                 return
             await send(self._exchange, (r for t in self._traders for r in t.top_up()))
-            sequencer.write_past(steps, _now_us())
+            sequencer.write_past(steps, now_us())
             if time.monotonic() - reported_at > PROGRESS_S:
                 reported_at = time.monotonic()
-                share = (steps[-1][0] - first_us) / (_now_us() - first_us)
+                share = (steps[-1][0] - first_us) / (now_us() - first_us)
                 logger.info(f"trading the past: {share:.0%} of the time")
 
     def _next_round(self) -> Round:
         room = min(MAX_PAST_TRADES, *(t.market.max_open_orders - 1 for t in self._traders))
         steps: Round = []
-        while (age_us := _now_us() - self._next_us) >= 0:
+        while (age_us := now_us() - self._next_us) >= 0:
             length_s, trades = next(
                 (length_s, trades)
                 for length_s, trades, from_age_us in _DETAIL
@@ -98,7 +99,3 @@ def _usual_index_lasts_us(rules: PerpetualRules) -> int:
     """A demo that was killed in its past still has the past's setting, and gets the default."""
     was_killed = rules.index_lasts_us == _PAST_INDEX_LASTS_US
     return (PerpetualRules(rules.tiers) if was_killed else rules).index_lasts_us
-
-
-def _now_us() -> int:
-    return time.time_ns() // 1000

@@ -2,7 +2,6 @@
 
 import asyncio
 import socket
-import time
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -14,6 +13,7 @@ from engine.admission.request import Request, operate
 from flows.findings import Findings
 from flows.link.server import LinkServer
 from flows.live import LiveExchange
+from monitoring.clock import now_us
 from monitoring.wallet import WalletReport, WalletWatch
 from schemas.amounts import parse_units
 from schemas.codes import Reason
@@ -84,7 +84,7 @@ class Workers:
         """A mark bears the time of its admission, so a price that had to wait is dropped."""
         markets = self._exchange.view.registry.catalog.markets_by_symbol
         async for index in self._link.receive(IndexPrice):
-            is_new = abs(time.time_ns() // 1000 - index.made_us) <= _MAX_PRICE_WAIT_US
+            is_new = abs(now_us() - index.made_us) <= _MAX_PRICE_WAIT_US
             if is_new and (market := markets.get(index.symbol)):
                 step = market.spec.tick_units * 10 ** (PRICE_SCALE - market.spec.quote.scale)
                 ticks = (parse_units(index.price, PRICE_SCALE) + step // 2) // step

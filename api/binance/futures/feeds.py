@@ -7,13 +7,14 @@ from api.binance.feeds import Feeds
 from api.binance.futures import orders
 from api.binance.futures.funding import premium
 from api.binance.stream_table import ALL_MARKETS, StreamTable
-from api.binance.vocabulary import Json, now_ms
+from api.binance.vocabulary import Json
 from api.hub.book_tops import BookTop, BookTops
 from api.hub.depth_window import DepthChange
 from api.listing import symbol_of
 from engine.admission.order_state import OrderState
 from engine.admission.view import View
 from engine.risk.contract import Contract
+from monitoring.clock import now_ms
 from schemas.batches import EventBatch
 from schemas.codes import Flag
 from schemas.markets import Market

@@ -10,13 +10,14 @@ from api.binance.errors import BAD_KEY, BinanceError, Failure
 from api.binance.params import Params
 from api.binance.stream_table import StreamTable
 from api.binance.streams import StreamSession
-from api.binance.vocabulary import Json, now_ms
+from api.binance.vocabulary import Json
 from api.hub.channel import Channel
 from api.hub.connection import Connection, frame
 from api.keys import key_id_of
 from api.listen_keys import LASTS_S, Lease
 from api.service import RefusedError, Service
 from engine.admission.request import operate
+from monitoring.clock import now_ms
 from schemas.codes import Reason
 from schemas.notes import SetListenKey
 

@@ -2,8 +2,9 @@
 
 from api.binance import klines, market_data, tickers
 from api.binance.params import Params
-from api.binance.vocabulary import Json, now_ms
+from api.binance.vocabulary import Json
 from api.service import Service
+from monitoring.clock import now_ms
 from schemas.candles import INDEX_SERIES, MARK_SERIES
 from schemas.markets import Market
 

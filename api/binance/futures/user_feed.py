@@ -5,12 +5,13 @@ from collections.abc import Iterator
 
 from api.binance.futures.order_events import order_events
 from api.binance.futures.positions import entry_price, margin_type
-from api.binance.vocabulary import Json, now_ms
+from api.binance.vocabulary import Json
 from api.hub.channel import Channel
 from api.listing import symbol_of
 from engine.admission.order_state import OrderState
 from engine.admission.view import View
 from engine.risk.position import Position
+from monitoring.clock import now_ms
 from schemas.amounts import format_units
 from schemas.batches import EventBatch
 from schemas.codes import Flag, Purpose, Wallet

@@ -3,7 +3,6 @@
 import asyncio
 from contextlib import suppress
 
-from api.hyperliquid.info.books import now_ms
 from api.hyperliquid.info.queries import NOBODY, OfCoin, OfUser, OnePosition
 from api.hyperliquid.signed import Context
 from api.hyperliquid.vocabulary import (
@@ -19,6 +18,7 @@ from api.hyperliquid.vocabulary import (
 from engine.ledger.balances import Balance
 from engine.risk.margin import Portfolio
 from engine.risk.position import Position
+from monitoring.clock import now_ms, now_us
 from schemas.amounts import E8
 from schemas.codes import Wallet
 from sinks.history import HistoryUnavailable
@@ -126,7 +126,7 @@ async def rate_limit(context: Context, query: OfUser) -> Json:
 
 async def role(context: Context, query: OfUser) -> Json:
     signer, registry = query.signer(context), context.service.view.registry
-    if signer is None or not registry.signers.find(signer.address, now_ms() * 1000):
+    if signer is None or not registry.signers.find(signer.address, now_us()):
         return {"role": "missing"}
     if signer.is_agent:
         return {"role": "agent", "data": {"user": address_of(registry, signer.account)}}
@@ -134,7 +134,7 @@ async def role(context: Context, query: OfUser) -> Json:
 
 
 async def agents(context: Context, query: OfUser) -> list[Json]:
-    found = context.service.view.registry.signers.agents(query.account(context), now_ms() * 1000)
+    found = context.service.view.registry.signers.agents(query.account(context), now_us())
     return [
         {"name": agent.name, "address": agent.address, "validUntil": agent.expires_us // 1000}
         for agent in found

@@ -1,6 +1,5 @@
 """A book's levels and its mid. Depth keeps no count of orders, so `n` is always 1."""
 
-import time
 from collections.abc import Iterator
 from itertools import groupby, islice
 from typing import NamedTuple
@@ -9,6 +8,7 @@ from api.hyperliquid.info.queries import Book
 from api.hyperliquid.signed import Context
 from api.hyperliquid.vocabulary import Json, decimal, price, size, usd
 from engine.desk.pricing import levels_for, with_spread
+from monitoring.clock import now_ms, now_us
 from schemas.amounts import divide_up
 from schemas.codes import Side
 from schemas.markets import Market
@@ -24,10 +24,6 @@ class Grain(NamedTuple):
     @classmethod
     def of(cls, query: Book) -> "Grain":
         return cls(5 if query.fast else 20, query.n_sig_figs, query.mantissa or 1)
-
-
-def now_ms() -> int:
-    return time.time_ns() // 1_000_000
 
 
 def book(context: Context, market: Market, grain: Grain) -> Json:
@@ -68,7 +64,7 @@ def _offers(context: Context, market: Market, side: int) -> Iterator[tuple[int, 
         depth = view.depths[market.id]
         for level in (depth.bids if side == Side.BUY else depth.asks).ladder.best_first():
             yield level.price_ticks, level.lots
-    elif quote := view.registry.desk.fresh_quote(market.id, now_ms() * 1000):
+    elif quote := view.registry.desk.fresh_quote(market.id, now_us()):
         taker_side = Side.SELL if side == Side.BUY else Side.BUY
         for venue_ticks, lots in levels_for(quote, taker_side):
             yield with_spread(market, taker_side, venue_ticks), lots

@@ -7,6 +7,7 @@ from api.hyperliquid.signed import Context
 from api.hyperliquid.vocabulary import USDC, Json, decimal, price, size, size_decimals, usd
 from engine.risk.contract import Contract
 from engine.risk.marking import funding_rate_e8
+from monitoring.clock import now_ms
 from schemas.amounts import E8
 from schemas.candles import INTERVALS_BY_NAME, Candle
 from schemas.markets import Market
@@ -92,7 +93,7 @@ async def book(context: Context, query: queries.Book) -> Json:
 
 
 async def status(context: Context, query: Query) -> Json:
-    return {"specialStatuses": None, "time": books.now_ms()}
+    return {"specialStatuses": None, "time": now_ms()}
 
 
 async def recent_trades(context: Context, query: queries.OfCoin) -> list[Json]:

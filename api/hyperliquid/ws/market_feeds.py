@@ -11,6 +11,7 @@ from api.hyperliquid.vocabulary import Json
 from api.hyperliquid.ws.topics import HoldingChannel, Kind, Subscription, Topic, envelope
 from engine.admission.order_state import OrderState
 from engine.marketdata.series import Closing
+from monitoring.clock import now_us
 from schemas.batches import EventBatch
 from schemas.candles import INTERVALS_BY_NAME, Interval
 from schemas.codes import Flag
@@ -30,7 +31,7 @@ class MarketFeeds:
         self._trades, self._bbos = HoldingChannel(), HoldingChannel()
         self._tops = BookTops(context.service.view.depths, self._bbos.audiences)
         self._traded: set[int] = set()  # The markets whose open candles have changed.
-        self._started_us = books.now_ms() * 1000
+        self._started_us = now_us()
         self.kinds = {
             "allMids": Kind(queries.Query, self._to_mids),
             "l2Book": Kind(queries.Book, self._to_book),
