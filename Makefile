@@ -83,7 +83,7 @@ fuzz: build $(TOOLS) $(FUZZER)
 	  $(BIN)/pytest --capture=no tests/fuzz/run.py
 
 bench: build $(TOOLS) programs
-	$(BIN)/python -m bench
+	$(BIN)/python -m bench $(if $(SCALE),--scale $(SCALE)) $(if $(ROUNDS),--rounds $(ROUNDS))
 
 # The console's libraries are committed, so only a change of api/console/package.json needs npm.
 MODULES := .venv/console/node_modules

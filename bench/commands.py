@@ -2,26 +2,37 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 from bench.order_flow import MID_TICKS, Flow
+from bench.peer import CANCEL, CANCEL_ALL, STOP
 from engine.admission.admission import MAX_BATCH_COMMANDS, Admission
-from engine.admission.request import Request, cancel, change_collateral, operate, place
+from engine.admission.request import Request, cancel, cancel_all, change_collateral, operate, place
 from engine.admission.view import View
 from engine.ledger.settlement import Settlement
 from engine.matching.lane import LANE_COUNT, Lane, split
 from schemas.amounts import MAX_UNITS
 from schemas.batches import CommandBatch
-from schemas.codes import OrderType, Side
-from schemas.notes import Deposit, ListMarket, OpenAccount, SetMark, Transfer
+from schemas.codes import OrderType, Side, Trigger
+from schemas.note_codec import read_notes
+from schemas.notes import (
+    Conditions,
+    Deposit,
+    ListMarket,
+    OpenAccount,
+    Refusal,
+    SetMark,
+    Transfer,
+)
 
-_NOW_US = 1_800_000_000_000_000
+_START_US = 1_800_000_000_000_000
 _QUOTE = 2  # The second asset to be listed.
 
 
 def opening_requests(flow: Flow) -> list[Request]:
     """List the markets, and fund each account so well that no order has to wait."""
-    accounts = range(1, max(step.account for step in flow.steps) + 1)
+    accounts = range(1, int(flow.table["account"].max()) + 1)
     units = (MAX_UNITS - 1) // len(accounts)
     requests = [operate(ListMarket(spec)) for spec in flow.markets]
     requests += [operate(OpenAccount()) for _ in accounts]
@@ -36,37 +47,59 @@ def opening_requests(flow: Flow) -> list[Request]:
 
 
 def order_requests(steps: Iterable[Any], first_order_id: int) -> Iterator[Request]:
-    buy, sell, limit, ioc = Side.BUY, Side.SELL, OrderType.LIMIT, OrderType.IOC
-    for market, account, cancels, is_buy, is_ioc, price_ticks, lots in steps:
-        if cancels is None:
-            yield place(
-                account,
-                market,
-                buy if is_buy else sell,
-                ioc if is_ioc else limit,
-                price_ticks,
-                lots,
-            )
+    buy, sell, types = Side.BUY, Side.SELL, (OrderType.LIMIT, OrderType.IOC)
+    for kind, market, account, is_buy, price_ticks, lots, target in steps:
+        if kind < CANCEL:
+            yield place(account, market, buy if is_buy else sell, types[kind], price_ticks, lots)
+        elif kind == CANCEL:
+            yield cancel(account, market, first_order_id + target)
+        elif kind == STOP:
+            stop = Conditions(trigger=Trigger.STOP_LOSS, stop_ticks=price_ticks)
+            side = buy if is_buy else sell
+            yield place(account, market, side, OrderType.MARKET, 0, lots, conditions=stop)
         else:
-            yield cancel(account, market, first_order_id + cancels)
+            yield cancel_all(account, market)
+
+
+class Engine:
+    """Admission, matching, the ledger and the view, with no log between them."""
+
+    def __init__(self) -> None:
+        self.view, self.settlement = View(), Settlement()
+        self.lanes = [Lane() for _ in range(LANE_COUNT)]
+        self._admission = Admission(self.view, 1)
+
+    def execute(self, requests: Iterable[Request]) -> list[CommandBatch]:
+        batches = []
+        for batch in _admitted(self._admission, iter(requests)):
+            batches.append(batch)
+            for part in split(batch):
+                for events in self.settlement.process(*self.lanes[part.lane].process(part)):
+                    self._admission.answer(self.view.apply(events))
+        return batches
+
+
+def _admitted(admission: Admission, requests: Iterator[Request]) -> Iterator[CommandBatch]:
+    inbox: deque[Request] = deque()
+    admission.report_risk(_START_US)
+    while True:
+        inbox.extend(islice(requests, MAX_BATCH_COMMANDS - len(inbox)))
+        if not (inbox or admission.has_work(_START_US)):
+            return
+        yield admission.admit(inbox, _START_US)
 
 
 def command_batches(
     flow: Flow, size: int = MAX_BATCH_COMMANDS
 ) -> tuple[list[CommandBatch], list[CommandBatch]]:
     """The batches that open the exchange, and those of the flow itself, `size` commands each."""
-    view, settlement, lanes = View(), Settlement(), [Lane() for _ in range(LANE_COUNT)]
-    admission, inbox, opening = Admission(view, 1), deque(opening_requests(flow)), []
-    while inbox or admission.has_work(_NOW_US):
-        opening.append(admission.admit(inbox, _NOW_US))
-        for part in split(opening[-1]):
-            for events in settlement.process(*lanes[part.lane].process(part)):
-                admission.answer(view.apply(events))
-    admission, batches = Admission(view, 2, size), []
-    admission.report_risk(_NOW_US)
-    inbox.extend(order_requests(flow.steps, view.last_sequence + 1))
-    while inbox:
-        batches.append(admission.admit(inbox, _NOW_US))
-    assert batches[-1].last_sequence == view.last_sequence + len(flow.steps)
-    assert not any(batch.notes for batch in batches), "admission refused part of the flow"
+    engine = Engine()
+    opening = engine.execute(opening_requests(flow))
+    requests = order_requests(flow.steps, engine.view.last_sequence + 1)
+    if CANCEL_ALL in flow.table["kind"]:  # Only a view that keeps up knows which orders are left.
+        batches = engine.execute(requests)
+    else:
+        batches = list(_admitted(Admission(engine.view, 2, size), requests))
+    notes = (note for batch in batches if batch.notes for _, note in read_notes(batch.notes))
+    assert not any(isinstance(note, Refusal) for note in notes), "admission refused some"
     return opening, batches

@@ -3,33 +3,37 @@
 import os
 import shutil
 import time
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from bench.commands import command_batches
 from bench.measure import Rates, beside_liquibook, report_rates
-from bench.order_flow import Flow, bitstamp, usual
+from bench.order_flow import Flow, flows
 from flows.core import run_core
 from schemas.batches import CommandBatch
 from tapeline.folder import DataFolder
 
 SIZE = 2_000_000
+_SHARES = {20: 0.6, 200: 0.3}  # Of the rate on one symbol, by the number of symbols.
 
 
 def run() -> None:
-    for size in (SIZE, SIZE // 10):
-        flow = usual(size)
-        single = rates(flow)
-        report_rates("Core", flow.name, single, 2)
-        for symbols, share in ((20, 0.6), (200, 0.3)):
-            flow = usual(size, symbols=symbols)
-            report_rates("Core", flow.name, Rates(rates(flow).ours, single.ours), share, "1 symbol")
-    if real := bitstamp():
-        report_rates("Core", real.name, rates(real), 2)
+    usual_rates = {}  # By size.
+    for flow in flows(dict.fromkeys(["usual", "20-symbols", "200-symbols"], SIZE)):
+        with timer(flow) as seconds:
+            rates = beside_liquibook(flow, seconds)
+        report_rates("Core", flow.name, rates, 2)
+        if flow.shape == "usual":
+            usual_rates[flow.size] = rates.ours
+        elif (share := _SHARES.get(len(flow.markets))) and flow.size in usual_rates:
+            rates = Rates(rates.ours, usual_rates[flow.size])
+            report_rates("Core symbols", flow.name, rates, share, "1 symbol")
 
 
-def rates(flow: Flow) -> Rates:
+@contextmanager
+def timer(flow: Flow) -> Iterator[Callable[[], float]]:
     """Opening the accounts is not timed. Resuming from that snapshot, and the last one, are."""
     opening, batches = command_batches(flow)
     with TemporaryDirectory() as scratch:
@@ -48,7 +52,7 @@ def rates(flow: Flow) -> Rates:
             shutil.rmtree(copy.root)
             return elapsed
 
-        return beside_liquibook(flow, seconds)
+        yield seconds
 
 
 def _append(folder: DataFolder, batches: list[CommandBatch]) -> None:

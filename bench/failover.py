@@ -6,7 +6,8 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from bench.measure import ROUNDS, report
+from bench.measure import report
+from bench.settings import ROUNDS
 from bench.standbys import core, logs_on, roles, sequencer, wait_until
 from tests.brokers import Noida, fresh
 

@@ -11,8 +11,9 @@ from tempfile import TemporaryFile
 import msgspec
 
 from bench import fastapi_peer
-from bench.measure import ROUNDS, compare, percentile, report, report_rates
+from bench.measure import compare, percentile, report, report_rates
 from bench.served import Server, baseline, tapeline
+from bench.settings import ROUNDS
 from bench.signed_orders import Call, Traders
 from bench.sockets import TIMEOUT_S, converse, framed, succeeded, websockets_to
 

@@ -3,16 +3,18 @@
 import asyncio
 import multiprocessing
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import uvloop
 
 from bench.commands import opening_requests, order_requests
 from bench.measure import beside_liquibook, report_rates
-from bench.order_flow import Flow, bitstamp, usual
+from bench.order_flow import Flow, flows
 from engine.admission.admission import MAX_BATCH_COMMANDS
 from engine.admission.request import Request
 from flows.core import run_core
@@ -25,24 +27,31 @@ _WINDOW = 3 * MAX_BATCH_COMMANDS  # Requests that await an answer.
 
 
 def run() -> None:
-    for flow in filter(None, [usual(SIZE, symbols=20), usual(SIZE // 10, symbols=20), bitstamp()]):
-        report_rates("Live", flow.name, beside_liquibook(flow, lambda f=flow: seconds(f)), 0.75)
+    for flow in flows({"20-symbols": SIZE}):
+        with timer(flow) as seconds:
+            report_rates("Live", flow.name, beside_liquibook(flow, seconds), 0.75)
 
 
-def seconds(flow: Flow) -> float:
+@contextmanager
+def timer(flow: Flow) -> Iterator[Callable[[], float]]:
+    steps = flow.steps
+    yield lambda: _seconds(opening_requests(flow), steps)
+
+
+def _seconds(opening: list[Request], steps: list[Any]) -> float:
     with TemporaryDirectory() as scratch:
         folder = DataFolder(Path(scratch))
         arguments = folder.commands, folder.events, folder.core_snapshot_dir
         core = multiprocessing.get_context("spawn").Process(target=run_core, args=arguments)
         core.start()
         try:
-            return uvloop.run(_drive(flow, folder))
+            return uvloop.run(_drive(opening, steps, folder))
         finally:
             core.kill()
             core.join()
 
 
-async def _drive(flow: Flow, folder: DataFolder) -> float:
+async def _drive(opening: list[Request], steps: list[Any], folder: DataFolder) -> float:
     exchange = LiveExchange(folder.commands, folder.events, folder.gateway_checkpoint)
     async with asyncio.TaskGroup() as tasks:
         running = tasks.create_task(exchange.run())
@@ -50,9 +59,10 @@ async def _drive(flow: Flow, folder: DataFolder) -> float:
             await asyncio.sleep(0.01)
         # This row is the sequencer and the core alone, so it vouches for the risk flow itself.
         exchange.listen(lambda events, _: exchange.report_risk(events.time_us))
-        await send_all(exchange, iter(opening_requests(flow)))
+        await send_all(exchange, iter(opening))
+        opening.clear()
         start = time.perf_counter()
-        await send_all(exchange, order_requests(flow.plain_steps, exchange.view.last_sequence + 1))
+        await send_all(exchange, order_requests(steps, exchange.view.last_sequence + 1))
         elapsed = time.perf_counter() - start
         running.cancel()
     return elapsed

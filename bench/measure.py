@@ -1,19 +1,23 @@
-"""Times Tapeline and its baseline turn about, and prints the medians."""
+"""Times Tapeline and its baseline turn about, and prints and saves the medians."""
 
 import gc
+import json
 from collections.abc import Callable
+from pathlib import Path
 from statistics import median
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from bench import peer
 from bench.order_flow import Flow
+from bench.settings import ROUNDS, SCALE
 
-ROUNDS = 5
+RESULTS = Path(__file__).parents[1] / ".bench.json"
 
 
 class Rates(NamedTuple):
     ours: float
     theirs: float
+    is_cut_short: bool = False  # The baseline was stopped early, before it had slowed further.
 
     @property
     def ratio(self) -> float:
@@ -31,7 +35,8 @@ def compare(count: int, ours: Callable[[], float], theirs: Callable[[], float]) 
 
 def beside_liquibook(flow: Flow, ours: Callable[[], float]) -> Rates:
     steps = flow.plain_steps
-    return compare(len(steps), ours, lambda: peer.seconds_to_match(steps, len(flow.markets)))
+    rates = compare(flow.size, ours, lambda: peer.seconds_to_match(steps, len(flow.markets)))
+    return rates._replace(is_cut_short=flow.size / rates.theirs > peer.PATIENCE_S)
 
 
 def percentile(samples: list[float], share: float) -> float:
@@ -39,17 +44,33 @@ def percentile(samples: list[float], share: float) -> float:
 
 
 def report(
-    what: str, case: str, ours: str, baseline: str, result: str, target: str, met: bool
+    what: str,
+    case: str,
+    ours: str,
+    baseline: str = "",
+    result: str = "",
+    target: str = "",
+    met: bool | None = None,
+    **figures: object,
 ) -> None:
-    verdict = "met" if met else "MISSED"
-    print(
-        f"{what:<14}{case:<28}{ours:>14}{baseline:>14}{result:>8}  {target:<18}{verdict}",
-        flush=True,
-    )
+    """Print a row, and save it in place of any earlier one of its name and scale."""
+    verdict = {True: "met", False: "MISSED", None: ""}[met]
+    line = f"{what:<14}{case:<34}{ours:>14}{baseline:>14}{result:>8}  {target:<18}{verdict}"
+    print(line.rstrip(), flush=True)
+    row = {"what": what, "case": case, "scale": SCALE, "rounds": ROUNDS, "ours": ours}
+    row |= {"baseline": baseline, "result": result, "target": target, "met": met, **figures}
+    rows = saved_rows() | {f"{what}: {case} (scale {SCALE:g})": row}
+    RESULTS.write_text(json.dumps(rows, indent=1, ensure_ascii=False))
+
+
+def saved_rows() -> dict[str, dict[str, Any]]:
+    return json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
 
 
 def report_rates(
     what: str, case: str, rates: Rates, target_ratio: float, of: str = "liquibook"
 ) -> None:
-    ours, theirs, ratio = f"{rates.ours:,.0f}/s", f"{rates.theirs:,.0f}/s", f"{rates.ratio:.2f}x"
-    report(what, case, ours, theirs, ratio, f"{target_ratio:g}x {of}", rates.ratio >= target_ratio)
+    shown = f"{rates.ours:,.0f}/s", f"{rates.theirs:,.0f}/s"
+    ratio, target = f"{'>' * rates.is_cut_short}{rates.ratio:.2f}x", f"{target_ratio:g}x {of}"
+    figures = {"ratio": rates.ratio, "target_ratio": target_ratio, "of": of}
+    report(what, case, *shown, ratio, target, rates.ratio >= target_ratio, **figures)

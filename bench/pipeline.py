@@ -21,6 +21,7 @@ from bench.live import send_all
 from bench.measure import report
 from bench.order_flow import Flow, usual
 from bench.served import Server
+from bench.settings import with_a_tenth
 from connectors.sockets import listen
 from engine.admission.admission import MAX_BATCH_COMMANDS
 from engine.admission.request import Request
@@ -54,8 +55,9 @@ class Trial(NamedTuple):
 
 def run() -> None:
     tune_collector()
-    for size in SIZE, SIZE // 10:
+    for size in with_a_tenth(SIZE):
         flow = usual(size, symbols=20)
+        assert flow.steps  # They are made off the clock.
         gc.freeze()
         best = highest(flow)
         rate, lag = f"{best.rate:,.0f}/s", f"{best.lags_s['audit']:.1f} s"
@@ -146,7 +148,7 @@ async def _drive(flow: Flow, pace: float, plan: Plan, pids: dict[str, int]) -> T
 
 async def _send_paced(exchange: LiveExchange, flow: Flow, pace: float) -> tuple[float, int]:
     """Give the time and the batch of the last answer."""
-    requests = order_requests(flow.plain_steps, exchange.view.last_sequence + 1)
+    requests = order_requests(flow.steps, exchange.view.last_sequence + 1)
     answers: list[Request] = []
     on_answer, sent, answered, start_s = answers.append, 0, 0, time.perf_counter()
     while answered < len(flow.steps):

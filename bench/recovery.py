@@ -1,4 +1,4 @@
-"""Restarts and snapshots with many resting orders, then failover and memory."""
+"""Restarts and snapshots with many resting orders."""
 
 import shutil
 import time
@@ -9,11 +9,11 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from bench import failover, memory
-from bench.commands import command_batches, opening_requests, order_requests
-from bench.measure import ROUNDS, report
+from bench.commands import Engine, command_batches, opening_requests, order_requests
+from bench.measure import report
 from bench.order_flow import Flow, resting
 from bench.served import serving
+from bench.settings import ROUNDS, with_a_tenth
 from flows.checkpoint import load_view
 from tapeline.folder import DataFolder
 
@@ -21,12 +21,10 @@ SIZE = 1_000_000
 
 
 def run() -> None:
-    for size in (SIZE, SIZE // 10):
+    for size in with_a_tenth(SIZE):
         restart(resting(size))
-    for size in (SIZE // 10, SIZE // 100):
+    for size in with_a_tenth(SIZE // 10):
         stall(resting(size))
-    failover.run()
-    memory.run()
 
 
 def restart(flow: Flow) -> None:
@@ -36,7 +34,7 @@ def restart(flow: Flow) -> None:
         fill(folder, flow)
         seconds = median(_seconds_to_start(folder) for _ in range(ROUNDS))
         view = load_view(folder.gateway_checkpoint)
-    assert sum(len(orders.by_id) for orders in view.orders.values()) == len(flow.steps)
+    assert sum(len(orders.by_id) for orders in view.orders.values()) == flow.size
     report("Restart", flow.name, f"{seconds:.2f} s", "", "", "under 3 s", seconds < 3)
 
 
@@ -61,7 +59,7 @@ def _seconds_to_start(folder: DataFolder) -> float:
 
 def stall(flow: Flow) -> None:
     """How long the core and the sequencer each take to turn their state into bytes."""
-    engine = memory.Engine()
+    engine = Engine()
     engine.execute(opening_requests(flow))
     engine.execute(order_requests(flow.steps, engine.view.last_sequence + 1))
     for name, parts in [("Core", [*engine.lanes, engine.settlement]), ("View", [engine.view])]:

@@ -10,8 +10,9 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from bench.measure import ROUNDS, report
+from bench.measure import report
 from bench.served import serving
+from bench.settings import ROUNDS
 from sinks.history import History
 from tapeline.compiled import ROOT
 from tapeline.folder import DataFolder
