@@ -13,8 +13,8 @@ from datetime import UTC, datetime
 import bytewax.operators as op
 from bytewax.dataflow import Dataflow
 from bytewax.inputs import DynamicSource, StatelessSourcePartition
-from bytewax.outputs import DynamicSink, StatelessSinkPartition
 
+from flows.operators import Calling
 from flows.running import run
 from monitoring.process import PROCESS
 from schemas.batches import EventBatch
@@ -41,7 +41,7 @@ def fill_tables(
     source = _Groups(reader, progress, follow, lambda: tables.failure is not None or stop())
     groups = op.input("events", flow, source)
     batches = op.map("decode", groups, _decode)
-    op.output("store", batches, tables)
+    op.output("store", batches, Calling(tables.write))
     run(flow)
     if tables.failure:
         raise tables.failure
@@ -96,15 +96,12 @@ class _Groups(DynamicSource[list[Record]], StatelessSourcePartition[list[Record]
 
 
 @dataclass
-class _Tables(DynamicSink[list[EventBatch]], StatelessSinkPartition[list[EventBatch]]):
+class _Tables:
     store: Store
     progress: Progress
     failure: Exception | None = None  # Raised inside Bytewax, it would print a Rust panic too.
 
-    def build(self, step_id: str, worker_index: int, worker_count: int) -> "_Tables":
-        return self
-
-    def write_batch(self, items: list[list[EventBatch]]) -> None:
+    def write(self, items: list[list[EventBatch]]) -> None:
         for batches in items:
             if self.failure:
                 return

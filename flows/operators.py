@@ -1,10 +1,12 @@
-"""Runs one of the engine's state machines as a Bytewax operator."""
+"""Runs one of the engine's state machines as a Bytewax operator, or a function as a sink."""
 
 from collections.abc import Callable
-from typing import Protocol, TypeVar
+from dataclasses import dataclass
+from typing import Protocol, Self, TypeVar
 
 import bytewax.operators as op
 from bytewax.operators import KeyedStream, StatefulBatchLogic
+from bytewax.outputs import DynamicSink, StatelessSinkPartition
 
 In = TypeVar("In")
 In_contra = TypeVar("In_contra", contravariant=True)
@@ -39,3 +41,16 @@ def stateful(
 ) -> KeyedStream[Out]:
     """One machine for each key, made by `resume` from its snapshot or from nothing."""
     return op.stateful_batch(step_id, up, lambda state: _Logic(resume(state), snapshots))
+
+
+@dataclass
+class Calling(DynamicSink[In], StatelessSinkPartition[In]):
+    """A sink that hands each batch of items to a function. No snapshot passes before it returns."""
+
+    write: Callable[[list[In]], None]
+
+    def build(self, step_id: str, worker_index: int, worker_count: int) -> Self:
+        return self
+
+    def write_batch(self, items: list[In]) -> None:
+        self.write(items)

@@ -7,19 +7,17 @@ Delivery is at least once: no snapshot passes a message that the broker has not 
 
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 
 import bytewax.operators as op
 from bytewax.dataflow import Dataflow
-from bytewax.outputs import DynamicSink, StatelessSinkPartition
 
-from flows.operators import stateful
+from flows.operators import Calling, stateful
 from flows.running import run_with_snapshots
 from monitoring.process import PROCESS
 from schemas.batches import EventBatch
-from sinks.topics.encoder import Encoder, Messages
+from sinks.topics.encoder import Encoder
 from sinks.topics.sender import Sender
 from streams.broker import Broker
 from streams.dataflow import LogSource
@@ -44,7 +42,7 @@ def run_publisher(
         records = op.input("events", flow, source)
         groups = op.flat_map_batch("decode", records, _as_one_group)
         messages = stateful("encode", groups, Encoder, snapshots=True)
-        op.output("topics", messages, _Topics(sender))
+        op.output("topics", op.key_rm("unkey", messages), Calling(sender.send))
         run_with_snapshots(flow, snapshot_dir, interval=_SNAPSHOT_INTERVAL)
 
 
@@ -53,14 +51,3 @@ def _as_one_group(records: list[Record]) -> list[tuple[str, list[EventBatch]]]:
     if batches:
         PROCESS.reach(batches[-1].number, batches[-1].time_us)
     return [("topics", batches)]
-
-
-@dataclass
-class _Topics(DynamicSink[tuple[str, Messages]], StatelessSinkPartition[tuple[str, Messages]]):
-    sender: Sender
-
-    def build(self, step_id: str, worker_index: int, worker_count: int) -> "_Topics":
-        return self
-
-    def write_batch(self, items: list[tuple[str, Messages]]) -> None:
-        self.sender.send([messages for _, messages in items])

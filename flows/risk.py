@@ -16,7 +16,6 @@ from typing import NamedTuple
 import bytewax.operators as op
 from bytewax.dataflow import Dataflow
 from bytewax.inputs import FixedPartitionedSource, StatefulSourcePartition
-from bytewax.outputs import DynamicSink, StatelessSinkPartition
 from msgspec import msgpack
 
 from engine.desk.watch import DeskWatch
@@ -24,7 +23,7 @@ from engine.risk.watchlist import Watchlist
 from engine.surveillance.specs import Thresholds
 from engine.surveillance.surveillance import Surveillance
 from flows.findings import Findings, Nomination
-from flows.operators import stateful
+from flows.operators import Calling, stateful
 from flows.running import run_with_snapshots
 from monitoring.process import PROCESS
 from schemas.batches import EventBatch
@@ -53,7 +52,12 @@ def run_risk(
     flow, pace = Dataflow("risk"), _Pace()
     readings = op.input("events", flow, _Readings(events, pace, stop))
     findings = stateful("watch", readings, partial(_Watcher, pace, thresholds), snapshots=True)
-    op.output("gateway", findings, _Gateway(send))
+
+    def send_each(items: list[tuple[str, Findings]]) -> None:
+        for _, each in items:
+            send(each)
+
+    op.output("gateway", findings, Calling(send_each))
     run_with_snapshots(flow, snapshot_dir, interval=_SNAPSHOT_INTERVAL)
 
 
@@ -174,15 +178,3 @@ class _Reader(StatefulSourcePartition[tuple[str, _Reading], bytes]):
 
     def close(self) -> None:
         self.reader.close()
-
-
-@dataclass
-class _Gateway(DynamicSink[tuple[str, Findings]], StatelessSinkPartition[tuple[str, Findings]]):
-    send: Callable[[Findings], None]
-
-    def build(self, step_id: str, worker_index: int, worker_count: int) -> "_Gateway":
-        return self
-
-    def write_batch(self, items: list[tuple[str, Findings]]) -> None:
-        for _, findings in items:
-            self.send(findings)
