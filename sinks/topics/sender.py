@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from confluent_kafka import KafkaError, KafkaException, Producer
 
+from sinks.topics.delivered import Delivered
 from sinks.topics.encoder import Messages
 from sinks.topics.topics import TOPIC_NAMES
 from streams.broker import REQUEST_TIMEOUT_S, Broker, Connection
@@ -30,6 +31,7 @@ class Sender:
     def __init__(self, broker: Broker, stop: Callable[[], bool]) -> None:
         """A topic that exists is used as it is, with any partitions and retention."""
         self._broker, self._stop = broker, stop
+        self._delivered = Delivered(broker)
         self._failures: list[KafkaError] = []
         settings = {**_SETTINGS, "on_delivery": lambda error, _: self._failures.append(error)}
         self._connection = Connection(broker, Producer, settings)
@@ -46,7 +48,7 @@ class Sender:
         with self._connection.asking():
             for group in groups:
                 topic = self._broker.topic(group.topic)
-                for key, value in zip(group.keys, group.values, strict=True):
+                for key, value in self._delivered.rest_of(group):
                     try:
                         produce(topic, value, key)
                     except BufferError:

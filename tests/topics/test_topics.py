@@ -18,6 +18,7 @@ from jsonschema import Draft202012Validator
 from flows.publish import run_publisher
 from schemas.codes import Change, Flag, Side, Status, names
 from sinks.topics import sender
+from sinks.topics.delivered import Delivered
 from sinks.topics.encoder import Encoder, Messages
 from sinks.topics.topics import MARKET_TOPICS, json_schemas
 from streams.broker import MAX_MESSAGE_BYTES, BrokerUnreachable
@@ -183,6 +184,24 @@ def test_kills_lose_nothing_and_repeat_little(spot, noida_broker):
         assert killed.returncode == -signal.SIGKILL
     publish(spot, noida_broker, spot.folder.root / "saved")
     assert 0 < assert_whole(spot, noida_broker) < len(spot.changes)
+
+
+def test_a_publisher_that_lost_its_folder_repeats_only_the_last_command(spot, broker, tmp_path):
+    publish(spot, broker, tmp_path / "lost")
+    spot.trade(3)
+    publish(spot, broker, tmp_path / "new")
+    assert assert_whole(spot, broker) < len(spot.changes) / 20
+
+
+def test_what_an_earlier_exchange_left_in_a_topic_holds_nothing_back(noida_broker):
+    def stamped(command, time_us):
+        value = json.dumps({"command": command, "time_us": time_us}).encode()
+        return Messages("book.delta", [b"A"], [value])
+
+    with closing(sender.Sender(noida_broker, lambda: False)) as topics:
+        topics.send([stamped(100, 5)])
+    assert not Delivered(noida_broker).rest_of(stamped(99, 5))
+    assert Delivered(noida_broker).rest_of(stamped(1, 6))
 
 
 def test_it_waits_for_a_broker_that_is_cut_off(spot, own_noida, tmp_path, monkeypatch, caplog):
