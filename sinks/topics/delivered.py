@@ -35,10 +35,8 @@ class Delivered:
 
     def rest_of(self, group: Messages) -> list[tuple[bytes, bytes]]:
         """The keys and values that its topic may lack."""
-        pairs, lasts = (
-            list(zip(group.keys, group.values, strict=True)),
-            self._lasts.get(group.topic),
-        )
+        pairs = list(zip(group.keys, group.values, strict=True))
+        lasts = self._lasts.get(group.topic, [])
         if not any(last.command for last in lasts):
             return pairs
         if not any(_is_before(group.values[-1], last) for last in lasts):
