@@ -19,7 +19,6 @@ from msgspec.structs import replace
 
 from bench.live import send_all
 from bench.measure import report
-from connectors.sockets import listen
 from engine.admission.order_state import OrderState
 from engine.admission.request import change_collateral, operate, place
 from engine.surveillance.specs import Thresholds
@@ -30,6 +29,7 @@ from flows.risk import run_risk
 from schemas.batches import EventBatch
 from schemas.codes import Flag, OrderType, Side
 from schemas.notes import Deposit, ListMarket, OpenAccount, SetMark, Transfer
+from streams.sockets import listen
 from tapeline.folder import DataFolder
 from tapeline.listing import DEFAULT_MARKETS
 from tapeline.processes.relay import Workers

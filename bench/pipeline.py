@@ -22,13 +22,13 @@ from bench.measure import report
 from bench.order_flow import Flow, usual
 from bench.served import Server
 from bench.settings import with_a_tenth
-from connectors.sockets import listen
 from engine.admission.admission import MAX_BATCH_COMMANDS
 from engine.admission.request import Request
 from flows.live import LiveExchange
 from schemas.codes import Reason
 from schemas.reports import Report
 from sinks.history import History
+from streams.sockets import listen
 from tapeline.identity import read_master_key
 from tapeline.plan import Plan
 from tapeline.processes.relay import Workers

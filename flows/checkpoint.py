@@ -6,6 +6,7 @@ from pathlib import Path
 from engine.admission.view import View
 from schemas.batches import UnknownFormatError
 from schemas.snapshot import SnapshotError
+from streams.files import write_whole
 
 logger = logging.getLogger(__name__)
 
@@ -22,12 +23,7 @@ def load_view(path: Path) -> View:
 
 def save_view(path: Path, snapshot: bytes) -> None:
     """Not synced: a checkpoint that a power cut tears fails its checksum, and is made again."""
-    draft = path.with_suffix(".draft")
     try:
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        draft.touch(mode=0o600)
-        draft.write_bytes(snapshot)
-        draft.replace(path)
+        write_whole(path, snapshot, durable=False)
     except OSError as error:
-        draft.unlink(missing_ok=True)
         logger.warning("the gateway's view was not saved: %s", error)

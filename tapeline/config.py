@@ -2,7 +2,7 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -25,6 +25,8 @@ from tapeline.plan import AUDIT_INTERVAL_S, Config
 MAX_CONFIG_BYTES = 1 << 20
 MAX_SOURCES = 16  # Of one index.
 _SIGNER_FILES = ("keystore", "passphrase_file", "secret_file")
+
+Settings = TypeVar("Settings", bound=msgspec.Struct)
 
 
 class _AssetTerms(Terms):
@@ -93,57 +95,21 @@ class _File(Terms):
         for name, value in self.access.items():
             are_tables = isinstance(value, dict) and isinstance(settings.get(name), dict)
             settings[name] = settings[name] | value if are_tables else value
-        try:
-            return msgspec.convert(settings, AccessSettings)
-        except msgspec.ValidationError as error:
-            raise ValueError(f"access: {error}") from None
-
-    def thresholds(self) -> Thresholds:
-        try:
-            return msgspec.convert(self.surveillance, Thresholds)
-        except msgspec.ValidationError as error:
-            raise ValueError(f"surveillance: {error}") from None
+        return _table("access", settings, AccessSettings)
 
     def venue_settings(self, directory: Path) -> VenueSettings | None:
-        """Key files are named from the configuration file's directory."""
         if self.desk is None:
             return None
-        try:
-            stated = msgspec.convert(self.desk, VenueSettings)
-        except msgspec.ValidationError as error:
-            raise ValueError(f"desk: {error}") from None
-        trading, hedge = (
-            replace(account, key_file=str(directory / account.key_file))
-            for account in (stated.trading, stated.hedge)
-        )
+        stated = _table("desk", self.desk, VenueSettings)
+        trading = _in(directory, stated.trading, "key_file")
+        hedge = _in(directory, stated.hedge, "key_file")
         return replace(stated, trading=trading, hedge=hedge)
 
     def chain_settings(self, directory: Path) -> dict[str, ChainSettings]:
-        chains = {}
-        for name, table in self.chains.items():
-            try:
-                stated = msgspec.convert(table, ChainSettings)
-            except msgspec.ValidationError as error:
-                raise ValueError(f"chains.{name}: {error}") from None
-            url_file = stated.url_file and str(directory / stated.url_file)
-            chains[name] = replace(stated, url_file=url_file)
-        return chains
-
-    def signer_settings(self, directory: Path) -> SignerSettings:
-        try:
-            stated = msgspec.convert(self.signer, SignerSettings)
-        except msgspec.ValidationError as error:
-            raise ValueError(f"signer: {error}") from None
-        files = {name: getattr(stated, name) for name in _SIGNER_FILES}
-        return replace(stated, **{name: str(directory / at) for name, at in files.items() if at})
-
-    def fix_settings(self, directory: Path) -> FixSettings:
-        try:
-            stated = msgspec.convert(self.fix, FixSettings)
-        except msgspec.ValidationError as error:
-            raise ValueError(f"fix: {error}") from None
-        files = {name: getattr(stated, name) for name in ("certificate_file", "key_file")}
-        return replace(stated, **{name: str(directory / at) for name, at in files.items() if at})
+        return {
+            name: _in(directory, _table(f"chains.{name}", table, ChainSettings), "url_file")
+            for name, table in self.chains.items()
+        }
 
     def specs(self) -> list[MarketSpec]:
         scales = {name: asset.scale for name, asset in self.assets.items()}
@@ -162,7 +128,7 @@ class _File(Terms):
 
 
 def load_config(path: Path) -> Config:
-    content = read_at_most(path, MAX_CONFIG_BYTES)
+    content, directory = read_at_most(path, MAX_CONFIG_BYTES), path.absolute().parent
     try:
         table = tomllib.loads(content.decode("utf-8-sig"), parse_float=_as_decimal_text)
         stated = _File.model_validate(table)
@@ -171,16 +137,29 @@ def load_config(path: Path) -> Config:
             stated.access_settings(),
             stated.index_rules(),
             stated.audit.interval_s,
-            stated.thresholds(),
-            stated.venue_settings(path.absolute().parent),
-            stated.chain_settings(path.absolute().parent),
-            stated.signer_settings(path.absolute().parent),
-            stated.fix_settings(path.absolute().parent),
+            _table("surveillance", stated.surveillance, Thresholds),
+            stated.venue_settings(directory),
+            stated.chain_settings(directory),
+            _in(directory, _table("signer", stated.signer, SignerSettings), *_SIGNER_FILES),
+            _in(directory, _table("fix", stated.fix, FixSettings), "certificate_file", "key_file"),
         )
     except ValidationError as error:
         raise UserError(f"{path}: {describe(error.errors())}") from None
     except (ValueError, RecursionError) as error:
         raise UserError(f"{path}: {error}") from None
+
+
+def _table(name: str, stated: dict[str, Any], kind: type[Settings]) -> Settings:
+    try:
+        return msgspec.convert(stated, kind)
+    except msgspec.ValidationError as error:
+        raise ValueError(f"{name}: {error}") from None
+
+
+def _in(directory: Path, settings: Settings, *file_fields: str) -> Settings:
+    """Files are named from the configuration file's directory."""
+    files = {name: getattr(settings, name) for name in file_fields}
+    return replace(settings, **{name: str(directory / at) for name, at in files.items() if at})
 
 
 def _as_decimal_text(toml_float: str) -> str:

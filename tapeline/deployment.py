@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from streams.broker import BrokerUnreachable
 from streams.commands import position_at
+from streams.files import write_secret
 from tapeline.errors import UserError
 from tapeline.folder import DataFolder
 from tapeline.identity import (
@@ -23,7 +24,6 @@ from tapeline.identity import (
     read_identity,
     read_key_file,
     write_identity,
-    write_secret,
 )
 from tapeline.services import COMMANDS, IDENTITY, IS_DURABLE, Services, topic_log
 

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from msgspec import DecodeError, Struct, json
+from msgspec import Struct
 
 from sinks.clickhouse.protocol import ClickHouse
 from streams.file_log import FileLog
 from streams.log import Log
-from tapeline.errors import UserError
+from tapeline.files import read_json
 from tapeline.services import COMMANDS, EVENTS, IS_DURABLE, MARKET_DATA, Services, topic_log
 
 
@@ -27,12 +27,7 @@ class DataFolder:
     @property
     def services(self) -> Services:
         """As of the folder's last start."""
-        try:
-            return json.decode(self.identity_file.read_bytes(), type=_Whereabouts).services
-        except (FileNotFoundError, NotADirectoryError):
-            return Services()
-        except DecodeError as error:
-            raise UserError(f"{self.identity_file} cannot be read: {error}") from None
+        return (read_json(self.identity_file, _Whereabouts) or _Whereabouts()).services
 
     @property
     def commands(self) -> Log:

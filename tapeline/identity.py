@@ -1,16 +1,15 @@
 """What a data folder is given at its first start, for good: a format, a kind and a master key."""
 
 import hashlib
-import os
 import secrets
-from contextlib import suppress
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 
-from msgspec import DecodeError, Struct, json
+from msgspec import Struct, json
 
+from streams.files import draft_of, write_whole
 from streams.segment import sync_path
 from tapeline.errors import UserError
+from tapeline.files import read_json
 from tapeline.folder import DataFolder
 from tapeline.services import Services
 
@@ -34,19 +33,14 @@ class Identity(Struct, omit_defaults=True):
 
 
 def read_identity(folder: DataFolder) -> Identity:
-    path = folder.identity_file
-    try:
-        identity = json.decode(path.read_bytes(), type=Identity)
-    except FileNotFoundError:
-        raise UserError(f"{folder.root} is not a data folder: it has no {path.name}") from None
-    except DecodeError as error:
-        raise UserError(f"{path} cannot be read: {error}") from None
+    if (identity := read_json(path := folder.identity_file, Identity)) is None:
+        raise UserError(f"{folder.root} is not a data folder: it has no {path.name}")
     identity.check_format(folder.root)
     return identity
 
 
 def write_identity(folder: DataFolder, identity: Identity) -> None:
-    write_durably(folder.identity_file, json.encode(identity) + b"\n")
+    write_whole(folder.identity_file, json.encode(identity) + b"\n")
     sync_path(folder.root.parent)
 
 
@@ -68,7 +62,7 @@ def establish_identity(folder: DataFolder, *, sandbox: bool) -> None:
     if not folder.identity_file.exists():
         write_identity(folder, Identity(FOLDER_FORMAT, sandbox))
     if not folder.master_key_file.exists() and not folder.has_commands:
-        write_durably(folder.master_key_file, secrets.token_bytes(MASTER_KEY_BYTES))
+        write_whole(folder.master_key_file, secrets.token_bytes(MASTER_KEY_BYTES))
     read_master_key(folder)
 
 
@@ -108,29 +102,3 @@ def check_is_ours(folder: DataFolder) -> None:
             f"{folder.root} is neither empty nor a Tapeline data folder: "
             f"it has {strangers[0].name!r} and no {folder.identity_file.name}"
         )
-
-
-def draft_of(path: Path) -> Path:
-    return path.with_suffix(".draft")
-
-
-def write_secret(path: Path, secret: bytes) -> None:
-    """Unless there is one. Of two writers at once, the first counts."""
-    if path.exists():
-        return
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with NamedTemporaryFile(dir=path.parent) as draft, suppress(FileExistsError):
-        draft.write(secret)
-        draft.flush()
-        os.fsync(draft.fileno())
-        path.hardlink_to(draft.name)
-    sync_path(path.parent)
-
-
-def write_durably(path: Path, content: bytes) -> None:
-    with draft_of(path).open("wb") as draft:
-        draft.write(content)
-        draft.flush()
-        os.fsync(draft.fileno())
-    draft_of(path).replace(path)
-    sync_path(path.parent)

@@ -10,6 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from monitoring.port import serve_monitoring
+from streams.files import write_secret
 from tapeline.custody.chains import remember_chains
 from tapeline.deployment import (
     Charter,
@@ -22,7 +23,7 @@ from tapeline.deployment import (
     wait_for,
 )
 from tapeline.errors import ONE_LINE_ERRORS, UserError, exit_status, one_line
-from tapeline.identity import check_is_ours, write_secret
+from tapeline.identity import check_is_ours
 from tapeline.listening import listen, listen_for_fix, url_of
 from tapeline.lock import lock_folder
 from tapeline.logs import log_as

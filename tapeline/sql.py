@@ -1,18 +1,17 @@
 """`tapeline sql`: asks the running exchange, or else does the audit process's work itself."""
 
 import asyncio
-import fcntl
-import os
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager, nullcontext
+from collections.abc import Callable, Sequence
+from contextlib import closing, nullcontext
 
 from rich.console import Console
 from rich.progress import Progress as Bars
 
 from sinks.clickhouse.embedded import EmbeddedClickHouse
 from sinks.clickhouse.protocol import MAX_QUERY_BYTES, Query, Refused, Rows, Unavailable
+from streams.files import try_to_claim
 from tapeline.errors import UserError
 from tapeline.folder import DataFolder
 from tapeline.identity import check_logs
@@ -25,6 +24,10 @@ _RETRY_INTERVAL_S = 0.05
 def sql(folder: DataFolder, query: str, output_format: str, parameters: Sequence[str] = ()) -> None:
     """Print a query's result, which includes everything that was answered before this call."""
     check_logs(folder)
+    try:
+        "".join([query, output_format, *parameters]).encode()
+    except UnicodeError:
+        raise UserError("an argument is not valid text") from None
     if len(query.encode()) > MAX_QUERY_BYTES:
         raise UserError(f"the query is longer than {MAX_QUERY_BYTES} bytes")
     if not all("=" in parameter for parameter in parameters):
@@ -48,7 +51,7 @@ def _answer(folder: DataFolder, query: Query, bars: Bars) -> Rows | Refused:
     clickhouse = folder.clickhouse
     is_embedded = isinstance(clickhouse, EmbeddedClickHouse)
     while isinstance(reply := asyncio.run(clickhouse.ask(query)), Unavailable):
-        with try_to_claim(folder) if is_embedded else nullcontext(False) as is_ours:
+        with try_to_claim(folder.root) if is_embedded else nullcontext(False) as is_ours:
             if is_ours:
                 bars.remove_task(bar)
                 return _answer_offline(folder, query, bars)
@@ -60,21 +63,6 @@ def _answer(folder: DataFolder, query: Query, bars: Bars) -> Rows | Refused:
         bars.update(bar, completed=stored_batch, visible=True)
         time.sleep(_RETRY_INTERVAL_S)
     return reply
-
-
-@contextmanager
-def try_to_claim(folder: DataFolder) -> Iterator[bool]:
-    """Take the lock that an exchange's processes share, and that a new exchange waits for."""
-    descriptor = os.open(folder.root, os.O_RDONLY)
-    try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            is_ours = True
-        except BlockingIOError:
-            is_ours = False
-        yield is_ours
-    finally:
-        os.close(descriptor)
 
 
 def _answer_offline(folder: DataFolder, query: Query, bars: Bars) -> Rows | Refused:

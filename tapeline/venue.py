@@ -1,9 +1,11 @@
 """A folder remembers its desk's venue, so that `tapeline audit` can ask it. It holds no key."""
 
-from msgspec import DecodeError, json
+from msgspec import json
 
 from connectors.hyperliquid.settings import VenueSettings
+from streams.files import write_whole
 from tapeline.errors import UserError
+from tapeline.files import read_json
 from tapeline.folder import DataFolder
 
 
@@ -14,16 +16,8 @@ def check_venue(settings: VenueSettings | None, *, sandbox: bool) -> None:
 
 def remember_venue(folder: DataFolder, settings: VenueSettings | None) -> None:
     if settings:
-        draft = folder.venue_file.with_suffix(".draft")
-        draft.touch(0o600)
-        draft.write_bytes(json.encode(settings))
-        draft.replace(folder.venue_file)
+        write_whole(folder.venue_file, json.encode(settings))
 
 
 def recall_venue(folder: DataFolder) -> VenueSettings | None:
-    try:
-        return json.decode(folder.venue_file.read_bytes(), type=VenueSettings)
-    except FileNotFoundError:
-        return None
-    except DecodeError as error:
-        raise UserError(f"{folder.venue_file} cannot be read: {error}") from None
+    return read_json(folder.venue_file, VenueSettings)

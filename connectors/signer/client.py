@@ -18,7 +18,7 @@ from connectors.signer.wire import (
     Wire,
     read_secret,
 )
-from connectors.sockets import host_and_port, shortened
+from streams.sockets import host_and_port, shortened
 
 
 class RemoteSigner:

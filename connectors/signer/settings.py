@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from connectors.chains.settings import Amount
-from connectors.sockets import host_and_port
+from streams.sockets import host_and_port
 
 
 class ChainLimits(Struct, frozen=True, forbid_unknown_fields=True):

@@ -7,9 +7,9 @@ from collections.abc import Callable
 
 from websockets import ConnectionClosed, WebSocketException
 
-from connectors.sockets import host_and_port
 from flows.link.messages import STATUS_INTERVAL_S, LinkError, Message, Status
 from flows.link.pipe import Pipe, dial
+from streams.sockets import host_and_port
 
 # Silence is counted in our own ticks, so that a pause of this process is not blamed on the other.
 QUIET_TICKS = 15

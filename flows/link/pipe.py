@@ -18,7 +18,6 @@ from websockets.asyncio.client import connect
 from websockets.asyncio.connection import Connection
 from websockets.asyncio.server import broadcast
 
-from connectors.sockets import shortened
 from flows.link.messages import (
     CLIENT,
     MAX_CHECKPOINT_BYTES,
@@ -29,6 +28,7 @@ from flows.link.messages import (
     Message,
     Side,
 )
+from streams.sockets import shortened
 
 HANDSHAKE_S = 5
 MAX_BACKLOG_BYTES = 32 << 20

@@ -51,7 +51,7 @@ class LinkServer:
         self._bulletins: dict[str, Bulletin] = {}
 
     async def run(self, listener: socket.socket) -> None:
-        """Serve on a socket from `connectors.sockets.listen` until cancelled."""
+        """Serve on a socket from `streams.sockets.listen` until cancelled."""
         server = await serve(
             self._accept,
             sock=listener,

@@ -3,11 +3,9 @@
 One connection carries one `Query` and its reply, or else a nil and the `Stored` that answers it.
 """
 
-import fcntl
-import os
 import socket
 from collections.abc import AsyncIterator, Iterator
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,7 +24,9 @@ from sinks.clickhouse.protocol import (
     Stored,
     Unavailable,
 )
+from streams.files import try_to_claim
 from streams.log import LogLocked
+from streams.sockets import shortened
 
 SOCKET_NAME = "query.sock"
 _REPLY_DECODER = msgpack.Decoder(Reply)
@@ -61,7 +61,7 @@ class EmbeddedClickHouse(ClickHouse):
     async def _sent(self, request: Query | None) -> AsyncIterator[ClientConnection]:
         with socket.socket(socket.AF_UNIX) as channel:
             channel.setblocking(False)  # A local connection is made, or fails, at once.
-            with socket_address(self.directory) as address:
+            with shortened(self.directory / SOCKET_NAME) as address:
                 channel.connect(address)
             async with unix_connect(
                 sock=channel, compression=None, max_size=None, ping_interval=None, close_timeout=1
@@ -74,35 +74,10 @@ class EmbeddedClickHouse(ClickHouse):
 def owning(directory: Path) -> Iterator[None]:
     """Only one process may open ClickHouse, or answer for it."""
     directory.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with ExitStack() as resources:
-        resources.callback(os.close, lock := os.open(directory, os.O_RDONLY))
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise LogLocked(f"another process has {directory} open") from None
+    with try_to_claim(directory) as is_ours:
+        if not is_ours:
+            raise LogLocked(f"another process has {directory} open")
         yield
-
-
-@contextmanager
-def listening(directory: Path) -> Iterator[socket.socket]:
-    path = directory / SOCKET_NAME
-    path.unlink(missing_ok=True)
-    with socket.socket(socket.AF_UNIX) as listener:
-        with socket_address(directory) as address:
-            listener.bind(address)
-        path.chmod(0o600)
-        listener.listen()
-        yield listener
-
-
-@contextmanager
-def socket_address(directory: Path) -> Iterator[str]:
-    """An address holds about 100 bytes, so it goes through a descriptor of the folder."""
-    descriptor = os.open(directory, os.O_PATH)
-    try:
-        yield f"/proc/self/fd/{descriptor}/{SOCKET_NAME}"
-    finally:
-        os.close(descriptor)
 
 
 async def _pieces(connection: ClientConnection | None, reply: Reply) -> AsyncIterator[bytes]:

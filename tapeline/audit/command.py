@@ -2,18 +2,18 @@
 
 from msgspec import json
 
+from streams.files import try_to_claim
 from tapeline.audit.head import check_head, parse_head
 from tapeline.audit.report import Figures, Report
 from tapeline.audit.run import Audit, Bookmark, worst
 from tapeline.folder import DataFolder
 from tapeline.progress import progress
-from tapeline.sql import try_to_claim
 
 
 def audit(folder: DataFolder, against: str | None) -> Report:
     """Check everything from the log's start. A stopped exchange cannot start meanwhile."""
     kept = None if against is None else parse_head(against)
-    with try_to_claim(folder) as is_stopped, progress("Auditing") as report_progress:
+    with try_to_claim(folder.root) as is_stopped, progress("Auditing") as report_progress:
         last_batch = folder.commands.last_number()
         # A ClickHouse server may be being filled from elsewhere, whatever runs on this folder.
         is_running = not is_stopped or bool(folder.services.clickhouse)

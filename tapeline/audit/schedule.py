@@ -12,6 +12,7 @@ from api.health.reconciliation import Reconciled
 from monitoring.clock import now_ms
 from schemas.notes import MAX_ALERT_LENGTH, Alert
 from schemas.snapshot import SnapshotError, seal, unseal
+from streams.files import write_whole
 from tapeline.audit.report import Report
 from tapeline.folder import DataFolder
 
@@ -48,10 +49,7 @@ def reconcile(folder: DataFolder, batch: int) -> Report:
         audit = scheduled(folder, Bookmark(), batch)
     report = audit.run()
     if report.outcome == "passed":
-        path.parent.mkdir(exist_ok=True)
-        draft = path.with_suffix(".draft")
-        draft.write_bytes(seal(_BOOKMARK_VERSION, msgpack.encode(audit.bookmark())))
-        draft.replace(path)
+        write_whole(path, seal(_BOOKMARK_VERSION, msgpack.encode(audit.bookmark())), durable=False)
     return report
 
 

@@ -1,12 +1,14 @@
 """What the command line checks of the chains before anything starts, and keeps for audits."""
 
-from msgspec import DecodeError, ValidationError, convert, json, to_builtins
+from msgspec import ValidationError, convert, json, to_builtins
 from msgspec.structs import replace
 
 from connectors.chains.chain import Node, NodeUnavailable
 from connectors.chains.factory import node_of
 from connectors.chains.settings import ChainSettings, sandbox_evm
+from streams.files import write_whole
 from tapeline.errors import UserError
+from tapeline.files import read_json
 from tapeline.folder import DataFolder
 from tapeline.plan import Config
 
@@ -52,16 +54,8 @@ def check_chains(config: Config, *, sandbox: bool) -> None:
 def remember_chains(folder: DataFolder, chains: dict[str, ChainSettings]) -> None:
     """So that an audit can ask the nodes. A URL with a secret stays in its own file."""
     if chains:
-        draft = folder.chains_file.with_suffix(".draft")
-        draft.touch(0o600)
-        draft.write_bytes(json.encode(chains))
-        draft.replace(folder.chains_file)
+        write_whole(folder.chains_file, json.encode(chains))
 
 
 def recall_chains(folder: DataFolder) -> dict[str, ChainSettings]:
-    try:
-        return json.decode(folder.chains_file.read_bytes(), type=dict[str, ChainSettings])
-    except FileNotFoundError:
-        return {}
-    except DecodeError as error:
-        raise UserError(f"{folder.chains_file} cannot be read: {error}") from None
+    return read_json(folder.chains_file, dict[str, ChainSettings]) or {}

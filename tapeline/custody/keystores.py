@@ -3,7 +3,7 @@
 import secrets
 from pathlib import Path
 
-from msgspec import DecodeError, json
+from msgspec import json
 from typer import confirm
 
 from connectors.chains.chain import Unsigned
@@ -20,15 +20,13 @@ from connectors.signer.keystore import (
     split,
 )
 from connectors.signer.profile import Profile, Reading
-from connectors.signer.wire import MAX_MESSAGE_BYTES
 from schemas.amounts import format_units
+from streams.files import write_secret
+from tapeline.custody.transaction_files import read_transaction
 from tapeline.errors import UserError
-from tapeline.files import read_at_most
-from tapeline.identity import write_secret
+from tapeline.files import check_new
 from tapeline.plan import read_config
 from tapeline.processes.signer import policies_of, told_plainly
-
-_MAX_UNSIGNED_BYTES = 16 * MAX_MESSAGE_BYTES
 
 
 @told_plainly()
@@ -46,7 +44,7 @@ def recover(path: Path, passphrase_file: Path, kind: Kind, share_files: list[Pat
 
 
 def _store(seed: Seed, path: Path, passphrase_file: Path) -> None:
-    _check_new(path)
+    check_new(path)
     write_secret(passphrase_file, secrets.token_hex(32).encode() + b"\n")
     write_secret(path, content := seal(seed, read_passphrase(passphrase_file)))
     if path.read_bytes() != content:
@@ -62,7 +60,7 @@ def _store(seed: Seed, path: Path, passphrase_file: Path) -> None:
 
 @told_plainly()
 def write_shares(path: Path, passphrase_file: Path, to: Path, threshold: int, count: int) -> None:
-    _check_new(to)
+    check_new(to)
     seed = _open(path, passphrase_file)
     for number, share in enumerate(split(seed, threshold, count), 1):
         write_secret(to / f"share-{number}.txt", share.encode() + b"\n")
@@ -88,8 +86,8 @@ def print_addresses(path: Path, passphrase_file: Path, config: Path) -> None:
 def sign_offline(
     source: Path, target: Path, path: Path, passphrase_file: Path, config: Path
 ) -> None:
-    _check_new(target)
-    unsigned, seed = _read_unsigned(source), _open(path, passphrase_file)
+    check_new(target)
+    unsigned, seed = read_transaction(source, Unsigned), _open(path, passphrase_file)
     if seed.kind != "cold":
         raise UserError(f"{path} is a hot keystore, which signs only within the signer's limits")
     if (profile := _profiles(config, seed).get(unsigned.chain)) is None:
@@ -116,14 +114,6 @@ def _print_reading(reading: Reading, profile: Profile, cold: str) -> None:
     print(f"  a fee of at most {amount(reading.max_fee_atoms, profile.own_asset)}")
 
 
-def _read_unsigned(path: Path) -> Unsigned:
-    content = read_at_most(path, _MAX_UNSIGNED_BYTES)
-    try:
-        return json.decode(content, type=Unsigned)
-    except (DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise UserError(f"{path} is not an unsigned transaction: {error}") from None
-
-
 def _profiles(config: Path, seed: Seed) -> dict[str, Profile]:
     if not (policies := policies_of(read_config(config), sandbox=seed.is_sandbox)):
         raise UserError(f"{config} has no [chains] table")
@@ -133,8 +123,3 @@ def _profiles(config: Path, seed: Seed) -> dict[str, Profile]:
 def _open(path: Path, passphrase_file: Path) -> Seed:
     guard_memory()
     return open_keystore(path, passphrase_file)
-
-
-def _check_new(path: Path) -> None:
-    if path.exists():
-        raise UserError(f"{path} exists, and is never replaced")

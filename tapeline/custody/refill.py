@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from msgspec import DecodeError, json
+from msgspec import json
 from msgspec.structs import replace
 
 from connectors.chains.chain import CannotPay, NeedsGas, Output, Signed, Unsigned
@@ -17,27 +17,26 @@ from engine.admission.registry import Registry
 from engine.admission.request import operate
 from engine.custody.vault import Vault
 from flows.link.remote import RemoteExchange
-from flows.link.wire import MAX_REQUEST_BYTES
 from schemas.amounts import format_units, parse_units
 from schemas.codes import Reason, names
+from streams.files import write_secret
 from tapeline.admin import local_user
 from tapeline.custody.chains import node_for, recall_chains
+from tapeline.custody.transaction_files import read_transaction
 from tapeline.errors import UserError
-from tapeline.files import read_at_most
+from tapeline.files import check_new
 from tapeline.folder import DataFolder
-from tapeline.identity import read_master_key, write_secret
+from tapeline.identity import read_master_key
 from tapeline.lock import running_url
 
 _PATIENCE_S = 60
-_MAX_FILE_BYTES = 32 * MAX_REQUEST_BYTES
 
 
 def draft(
     folder: DataFolder, sequencers: Sequence[str], chain: str, wanted: Sequence[str], target: Path
 ) -> None:
     """`wanted` is an amount and an asset, or else empty, to replace the refill that is stuck."""
-    if target.exists():
-        raise UserError(f"{target} exists, and is never replaced")
+    check_new(target)
 
     async def registry_of(exchange: RemoteExchange) -> Registry:
         return exchange.view.registry
@@ -62,7 +61,7 @@ def draft(
 
 
 def submit(folder: DataFolder, sequencers: Sequence[str], source: Path, signed_file: Path) -> None:
-    unsigned, signed = _read(source, Unsigned), _read(signed_file, Signed)
+    unsigned, signed = read_transaction(source, Unsigned), read_transaction(signed_file, Signed)
 
     async def log(exchange: RemoteExchange) -> int:
         vault = _vault(exchange.view.registry, unsigned.chain)
@@ -116,14 +115,6 @@ def _told_plainly(vault: Vault) -> Iterator[None]:
         raise UserError(f"{need.address} needs {amount} more of the chain's coin for gas") from None
     except (CannotPay, ValueError) as cause:
         raise UserError(f"no refill on {vault.chain.name}: {cause}") from None
-
-
-def _read(path: Path, kind: type[Found]) -> Found:
-    content = read_at_most(path, _MAX_FILE_BYTES)
-    try:
-        return json.decode(content, type=kind)
-    except (DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise UserError(f"{path} is not the {kind.__name__.lower()} transaction: {error}") from None
 
 
 def _with_exchange(

@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from multiprocessing.connection import Connection
 
 from connectors.hyperliquid.settings import VenueAccount, VenueSettings
+from streams.files import write_secret
 from tapeline.admin import AdminClient
 from tapeline.child import die_with
 from tapeline.errors import ONE_LINE_ERRORS, UserError, one_line
 from tapeline.folder import DataFolder
-from tapeline.identity import write_secret
 from tapeline.listing import DEFAULT_MARKETS
 from tapeline.plan import Config, Traders
 from tapeline.serve import serve

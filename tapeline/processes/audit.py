@@ -5,8 +5,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from sinks.clickhouse.embedded import SOCKET_NAME, EmbeddedClickHouse, listening, owning
+from sinks.clickhouse.embedded import SOCKET_NAME, EmbeddedClickHouse, owning
 from sinks.clickhouse.progress import Progress
+from streams.sockets import listen
 from tapeline.errors import UserError
 from tapeline.folder import DataFolder
 from tapeline.importing import importing
@@ -25,7 +26,7 @@ def run_audit(folder: DataFolder, stop: Callable[[], bool]) -> None:
         return stop()
 
     # It listens first, so that a query waits for ClickHouse to start and is not refused.
-    with owning(directory), listening(directory) as listener:
+    with owning(directory), listen(str(directory.absolute() / SOCKET_NAME)) as listener:
         with importing():
             from flows.audit import fill_tables
             from sinks.clickhouse.answering import serving

@@ -37,7 +37,7 @@ class Workers:
         self._is_risk_heard = asyncio.Event()
 
     async def run(self, listener: socket.socket) -> None:
-        """Until cancelled, on a socket from `connectors.sockets.listen`."""
+        """Until cancelled, on a socket from `streams.sockets.listen`."""
         async with asyncio.TaskGroup() as tasks:
             for relay in (self._relay_findings, self._relay_prices, self._relay_reconciliation):
                 tasks.create_task(relay())

@@ -11,12 +11,12 @@ from typing import Any
 import uvloop
 
 from api.sandbox.index import SandboxIndex
-from connectors.sockets import listen
 from engine.admission.request import Request, operate
 from flows.live import LiveExchange
 from schemas.codes import Reason, names
 from schemas.notes import ListMarket
 from schemas.specs import MarketSpec
+from streams.sockets import listen
 from tapeline.errors import UserError
 from tapeline.identity import read_master_key
 from tapeline.listing import CONFIG_OPERATOR, markets_to_list, warn_of_missing_indexes

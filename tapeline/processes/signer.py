@@ -24,11 +24,11 @@ from connectors.signer.server import serve
 from connectors.signer.settings import ChainLimits
 from connectors.signer.tally import Tally
 from connectors.signer.wire import read_secret
-from connectors.sockets import listen
+from streams.files import write_secret
+from streams.sockets import listen
 from tapeline.custody.signing import secret_file, signer_address
 from tapeline.errors import UserError
 from tapeline.folder import DataFolder
-from tapeline.identity import write_secret
 from tapeline.plan import Config, Plan
 
 

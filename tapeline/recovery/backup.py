@@ -4,30 +4,26 @@ Any beginning of a command log is an exchange as it once stood, so a backup need
 one more reader. Records are copied one by one, which checks the chain and makes the same hashes.
 """
 
-import fcntl
-import os
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
 
-from msgspec import DecodeError, Struct, json
+from msgspec import Struct, json
 
 from streams.commands import position_at
+from streams.files import draft_of, try_to_claim, write_secret, write_whole
 from streams.log import Log, LogDamaged, Position
 from streams.segment import sync_path
 from tapeline.errors import UserError
+from tapeline.files import read_json
 from tapeline.folder import DataFolder
 from tapeline.identity import (
     Identity,
     check_logs,
-    draft_of,
     fingerprint,
     read_identity,
     read_key_file,
     read_master_key,
-    write_durably,
     write_identity,
-    write_secret,
 )
 from tapeline.lock import lock_folder
 from tapeline.progress import progress
@@ -60,7 +56,10 @@ def back_up(folder: DataFolder, target: Path) -> tuple[Head, int]:
     if (kept := folder.commands.last_number()) < max(1, carried_out):
         raise UserError(f"the command log of {folder.root} is incomplete: it ends at batch {kept}")
     copy = DataFolder(target)
-    with _claim(target):
+    target.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with try_to_claim(target) as is_ours:
+        if not is_ours:
+            raise UserError(f"another backup, or an exchange, is using {target}")
         manifest = _manifest_for(target, _Manifest(identity, fingerprint(key)))
         held = _verify(copy.commands, manifest.verified)
         if position_at(folder.commands, held.number).chain_hash != held.chain_hash:
@@ -68,12 +67,12 @@ def back_up(folder: DataFolder, target: Path) -> tuple[Head, int]:
                 f"{target} has a history that {folder.root} has not, up to batch {held.number}: "
                 "keep it, and back up to a new folder"
             )
-        write_durably(copy.master_key_file, key)
+        write_whole(copy.master_key_file, key)
         _copy_keystores(folder, copy)
         end = _copy(folder.commands, copy.commands, held)
         manifest.verified = Head(end.number, end.chain_hash.hex())
         _verify(copy.commands, manifest.verified, after=held)
-        write_durably(target / _MANIFEST, json.encode(manifest))
+        write_whole(target / _MANIFEST, json.encode(manifest))
     return manifest.verified, end.number - held.number
 
 
@@ -91,11 +90,9 @@ def restore(source: Path, folder: DataFolder, services: Services = Services()) -
         _check_empty(folder.root, "restore into a new folder", folder.lock_file)
         _copy_keystores(backup, folder)
         if services == Services():
-            write_durably(folder.master_key_file, key)
+            write_whole(folder.master_key_file, key)
             end = _copy(backup.commands, folder.commands, Position())
-            write_identity(
-                folder, manifest.identity
-            )  # Last, as nothing serves a folder without it.
+            write_identity(folder, manifest.identity)  # Last: nothing serves a folder without it.
         else:
             end = _restore_to_broker(backup, folder, services, sandbox=manifest.identity.sandbox)
     return Head(end.number, end.chain_hash.hex())
@@ -153,26 +150,12 @@ def _verify(log: Log, head: Head | None, after: Position | None = None) -> Posit
         return reader.position
 
 
-@contextmanager
-def _claim(target: Path) -> Iterator[None]:
-    target.mkdir(mode=0o700, parents=True, exist_ok=True)
-    descriptor = os.open(target, os.O_RDONLY)
-    try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise UserError(f"another backup, or an exchange, is using {target}") from None
-        yield
-    finally:
-        os.close(descriptor)
-
-
 def _manifest_for(target: Path, new: _Manifest) -> _Manifest:
     """The target's own, which an empty target is first given."""
     path = target / _MANIFEST
     if not path.exists():
         _check_empty(target, "it is not a backup", draft_of(path))
-        write_durably(path, json.encode(new))
+        write_whole(path, json.encode(new))
         sync_path(target.absolute().parent)
     found = _read_manifest(target)
     if (found.identity, found.key_fingerprint) != (new.identity, new.key_fingerprint):
@@ -181,12 +164,9 @@ def _manifest_for(target: Path, new: _Manifest) -> _Manifest:
 
 
 def _read_manifest(root: Path) -> _Manifest:
-    try:
-        return json.decode((root / _MANIFEST).read_bytes(), type=_Manifest)
-    except FileNotFoundError:
-        raise UserError(f"{root} is not a backup: it has no {_MANIFEST}") from None
-    except DecodeError as error:
-        raise UserError(f"{root / _MANIFEST} cannot be read: {error}") from None
+    if (manifest := read_json(root / _MANIFEST, _Manifest)) is None:
+        raise UserError(f"{root} is not a backup: it has no {_MANIFEST}")
+    return manifest
 
 
 def _check_empty(root: Path, remark: str, *harmless: Path) -> None:

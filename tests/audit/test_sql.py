@@ -115,6 +115,11 @@ def test_two_calls_on_a_killed_exchange_both_see_every_command(trading, start_au
     assert [call.communicate() for call in calls] == [(f"{fill_count(trading)}\n", "")] * 2
 
 
+def test_an_argument_that_is_not_text_gets_one_line(served):
+    with pytest.raises(UserError, match="not valid text"):
+        sql(served.folder, "SELECT {a:String}", "CSV", ["a=\udcff"])
+
+
 def test_a_folder_that_an_exchange_holds_is_left_alone(trading, monkeypatch):
     monkeypatch.setattr(tapeline.sql, "PATIENCE_S", 0.2)
     with lock_folder(trading.folder), pytest.raises(UserError, match="is using"):

@@ -11,7 +11,6 @@ from websockets import ConnectionClosed
 from websockets.asyncio.client import connect
 from websockets.asyncio.server import serve
 
-from connectors.sockets import host_and_port, listen
 from engine.admission.request import Request, cancel_all, operate, pair, place
 from flows.link import pipe as pipes
 from flows.link.messages import CLIENT, SERVER, Bulletin, Hello, LinkError, Status, Submit
@@ -20,6 +19,7 @@ from flows.link.server import LinkServer
 from flows.link.wire import read_request, write_request
 from flows.live import LiveExchange
 from schemas.notes import Conditions, IssueKey, UseNonce
+from streams.sockets import host_and_port, listen
 from tapeline.folder import DataFolder
 from tests.futures_streams.clients import run
 from tests.link.parts import running

@@ -11,7 +11,6 @@ from pathlib import Path
 import pytest
 from msgspec import msgpack
 
-from connectors.sockets import listen
 from engine.admission.order_state import Fill, OrderState
 from engine.admission.request import cancel_all, operate, pair, place
 from flows.core import run_core
@@ -24,6 +23,7 @@ from flows.link.server import LinkServer
 from flows.live import LiveExchange
 from schemas.codes import OrderType, Reason, Side, Status, Trigger
 from schemas.notes import Alert, Conditions, Deposit, OpenAccount
+from streams.sockets import listen
 from tapeline.folder import DataFolder
 from tapeline.identity import read_master_key
 from tests.futures_streams.clients import run, until

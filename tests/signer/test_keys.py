@@ -9,7 +9,7 @@ from connectors.signer.addresses import deposit_address
 from connectors.signer.keyring import Keyring
 from connectors.signer.keystore import Seed, combine, open_keystore, seal, split
 from connectors.signer.profile import Profile
-from tapeline.identity import write_secret
+from streams.files import write_secret
 from tests.signer.drafts import COLD_SEED, EVM, GENESIS, HOT_SEED, STRANGER, UTXO
 
 PASSPHRASE = b"twelve or more"

@@ -12,9 +12,9 @@ from connectors.chains.chain import Unsigned
 from connectors.signer.keyring import Keyring
 from connectors.signer.keystore import Seed, seal
 from connectors.signer.profile import Profile
+from streams.files import write_secret
 from tapeline.custody.refill import draft, submit
 from tapeline.errors import UserError
-from tapeline.identity import write_secret
 from tapeline.plan import read_config
 from tests.chains.nodes import Anvil
 from tests.running import Running, eventually, output_of, tapeline
