@@ -65,6 +65,7 @@ class Quote(Note, frozen=True):
     bids: Levels
     asks: Levels
     time_us: int  # When the venue had this book.
+    dealt_lots: tuple[int, int] = (0, 0)  # What buys and sells have taken of it. The log has none.
 
 
 class Deal(Note, frozen=True):
@@ -80,6 +81,7 @@ class Deal(Note, frozen=True):
     time_us: int = 0
     ends: bool = False  # What is left of the order expires.
     venue_order: int = 0  # Set if this passes on a fill at the venue.
+    sweep_side: int | None = None  # The order's, if this uses up some of the quote.
 
 
 class VenueOrder(Note, frozen=True):
@@ -97,6 +99,7 @@ class VenueOrder(Note, frozen=True):
     account: int = 0
     order_id: int = 0
     reason: int = 0
+    signer: str = ""  # The one key that may send it, since the venue counts nonces by key.
     fills: tuple[tuple[str, int], ...] = ()  # Ids and lots so far. The log has none.
 
 
@@ -137,6 +140,7 @@ class VenueBalance(Note, frozen=True):
     house: int
     equity_units: int
     margin_units: int  # In use.
+    signer: str = ""  # The address of the reporting worker's key. Later orders are for it alone.
     time_us: int = 0  # Given at admission.
 
 

@@ -144,10 +144,17 @@ class UseNonce(Note, frozen=True):
     nonce_ms: int
 
 
-class Deposit(Operation, frozen=True):
+class MoveFunds(Operation, frozen=True):
+    """Money that an operator moves. One with the key of a recent one is refused."""
+
     account: int
     asset: int
     amount_units: int
+    idempotency_key: str = ""
+
+
+class Deposit(MoveFunds, frozen=True):
+    """Made-up money, to the account's spot wallet."""
 
 
 class VoidBatches(Operation, frozen=True):
@@ -199,6 +206,7 @@ class SettleFunding(Note, frozen=True):
     funding_us: int
     rate_e8: int
     next_funding_us: int
+    premium_e8: int = 0  # The interval's average.
 
 
 class Transfer(Note, frozen=True):
@@ -209,12 +217,8 @@ class Transfer(Note, frozen=True):
     amount_units: int
 
 
-class FundInsurance(Operation, frozen=True):
+class FundInsurance(MoveFunds, frozen=True):
     """From an account's spot wallet to the insurance fund."""
-
-    account: int
-    asset: int
-    amount_units: int
 
 
 class ConfigurePosition(Note, frozen=True):

@@ -86,4 +86,5 @@ class FundingRate(Struct, frozen=True, array_like=True, gc=False):
     market: int
     funding_us: int
     rate_e8: int
+    premium_e8: int
     mark_ticks: int

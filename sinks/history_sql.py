@@ -72,7 +72,7 @@ EVER_WITHOUT_FLAGS = f"""(bitAnd({FLAGS}, {{lost:Int64}}) = 0 OR order_id IN (
     AND change IN ('triggered', 'released', 'expired') AND bitAnd({FLAGS}, {{lost:Int64}}) = 0
 ))"""
 FUNDING_RATE = f"""market.id, toUnixTimestamp64Micro(funding_time), reinterpretAsInt128(rate),
-    {steps("mark_price", "market.tick")}"""
+    reinterpretAsInt128(premium), {steps("mark_price", "market.tick")}"""
 # Margin only moves between an account's own futures wallets.
 INCOME_PURPOSES = frozenset(names(Purpose)) - {Purpose.MARGIN}
 INCOME_ID = f"entry * 32 + {code('purpose', Purpose)}"

@@ -74,6 +74,7 @@ class PerpetualNotes:
                 "symbol": market.symbol(),
                 "funding_time": utc(rows["funding_us"]),
                 "rate": rate(rows["rate_e8"]),
+                "premium": rate(rows["premium_e8"]),
                 "mark_price": market.price(rows["mark_ticks"]),
             }
         )

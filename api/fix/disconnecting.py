@@ -76,13 +76,9 @@ class Disconnecting:
         self._turns.take(self._cancel, needs_quiet=lambda: True)
 
     def _cancel(self) -> None:
-        """The engine takes this for the timer's own cancel, which reaches halted markets too.
-
-        So the timer is stopped first: afterwards it could not be, and it would still go off.
-        """
-        account, submit = self._session.account, self._turns.submit_saved
-        submit(set_cancel_timer(account, _EVERY_MARKET, 0), lambda _: None)
-        submit(operate(CancelAll(account, _EVERY_MARKET, Reason.CANCEL_TIMER)), self._on_answer)
+        """The timer's own cancel, sent early. It ends the timer, and reaches halted markets too."""
+        note = CancelAll(self._session.account, _EVERY_MARKET, Reason.CANCEL_TIMER)
+        self._turns.submit_saved(operate(note), self._on_answer)
 
     def _on_answer(self, request: Request) -> None:
         if request.reason:

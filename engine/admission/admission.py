@@ -223,7 +223,7 @@ class Admission:
                 return self._conclude(trader, request, Reason.INSUFFICIENT_FUNDS)
         else:
             trader.collateral_sequence = self._outbox.draft.last_sequence + 1
-        self._outbox.write_note(request, note)
+        self._outbox.enact(request, note)
         return self._conclude(trader, request, Reason.NONE)
 
     def _decide_withdrawal(self, trader: Trader, request: Request, terms: Withdraw) -> bool:

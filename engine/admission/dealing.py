@@ -71,6 +71,7 @@ class Dealing:
                 route.opened_units,
                 self._outbox.draft.time_us,
                 ends=not (may_rest or route.venue_lots),
+                sweep_side=request.side,
             )
             self._log_deal(request, deal)
         if route.venue_lots:
@@ -91,6 +92,7 @@ class Dealing:
     def send(self, carrier: Request, house: int, order: Request, route: Route) -> None:
         """Log an order for the venue. `order` has no account if it is the house's own."""
         now_ms = int(self._outbox.draft.time_us) // 1000
+        balance = self._desk.balances.get(house)
         sent = VenueOrder(
             self._outbox.draft.last_sequence + 1,
             house,
@@ -103,6 +105,7 @@ class Dealing:
             account=order.account,
             order_id=order.order_id,
             reason=route.reason,
+            signer="" if balance is None else balance.signer,
         )
         self._outbox.enact(carrier, sent)
 

@@ -32,7 +32,7 @@ from schemas.desk_notes import (
 from schemas.notes import MAX_ALERT_LENGTH, Note
 from schemas.specs import MAX_POSITION_UNITS
 
-_MAX_FILL_ID_LENGTH: Final = 64
+_MAX_ID_LENGTH: Final = 64
 _MAX_TIME_MS: Final = 1 << 43  # A time in microseconds would make every later one seem a repeat.
 
 
@@ -76,7 +76,8 @@ class DeskOperations:
             return Reason.UNKNOWN_MARKET
         if not is_well_formed(quote, self._markets[quote.market]):
             return Reason.BAD_PRICE
-        quote = replace(quote, time_us=min(quote.time_us, int(self._outbox.draft.time_us)))
+        time_us = min(quote.time_us, int(self._outbox.draft.time_us))
+        quote = Quote(quote.market, quote.bids, quote.asks, time_us)
         last = self._desk.quotes.get(quote.market)
         if last is not None and quote.time_us < last.time_us:
             return Reason.STALE_QUOTE
@@ -120,7 +121,7 @@ class DeskOperations:
         sent = self._desk.venue_orders.get(fill.venue_order)
         terms = fill.house, fill.market, fill.side
         is_as_sent = sent is None or terms == (sent.house, sent.market, sent.side)
-        is_named = 0 < len(fill.fill_id) <= _MAX_FILL_ID_LENGTH and fill.fill_id.isprintable()
+        is_named = 0 < len(fill.fill_id) <= _MAX_ID_LENGTH and fill.fill_id.isprintable()
         is_sound = is_as_sent and is_named and fill.side in (Side.BUY, Side.SELL)
         if not (is_sound and 0 <= fill.time_ms < _MAX_TIME_MS):
             return Reason.BAD_TERMS
@@ -187,6 +188,8 @@ class DeskOperations:
                 return Reason.UNKNOWN_ACCOUNT
             if not (abs(note.equity_units) < MAX_UNITS and 0 <= note.margin_units < MAX_UNITS):
                 return Reason.BAD_QUANTITY
+            if len(note.signer) > _MAX_ID_LENGTH:
+                return Reason.BAD_ADDRESS
             self._outbox.enact(request, replace(note, time_us=now_us))
         elif isinstance(note, ReviewDesk):
             if not (

@@ -24,6 +24,7 @@ from schemas.notes import (
     IssueOperatorKey,
     ListMarket,
     MarginCall,
+    MoveFunds,
     Note,
     OpenAccount,
     PublishLiabilities,
@@ -43,6 +44,8 @@ MAX_COUNTDOWN_US: Final = 24 * 3600 * 1_000_000
 
 def objection_to_note(note: Note, registry: Registry) -> int:
     catalog = registry.catalog
+    if isinstance(note, MoveFunds) and note.idempotency_key in registry.moves:
+        return Reason.ALREADY_EXISTS
     if isinstance(note, ListMarket):
         return _objection_to_market(note.market, catalog) or _objection_to_dealer(
             note.market, catalog

@@ -58,9 +58,10 @@ class Operations:
         if isinstance(note, SetMark):
             note = request.note = self._mark(note)
         elif isinstance(note, SetCancelTimer):
-            self._schedule.replace_timer(
-                self._registry.timers.get((note.account, note.market)), note
-            )
+            self._schedule.stop_timer(self._registry.timers.get((note.account, note.market)))
+            self._schedule.start_timer(note)
+        elif isinstance(note, CancelAll) and note.reason == Reason.CANCEL_TIMER:
+            self._schedule.stop_timer(self._registry.timers.get((note.account, note.market)))
         ends_orders = isinstance(note, ConfigureAccount) and self._ends_orders(note)
         self._registry.apply(note)
         self._outbox.write_note(request, note)

@@ -19,6 +19,7 @@ from schemas.notes import (
     IssueOperatorKey,
     Liquidate,
     ListMarket,
+    MoveFunds,
     Note,
     OpenAccount,
     PublishLiabilities,
@@ -29,6 +30,7 @@ from schemas.notes import (
 )
 
 KEPT_ALERTS: Final = 1000
+KEPT_MOVES: Final = 10_000
 
 
 @final
@@ -67,6 +69,7 @@ class Registry:
         self.timers: Final[dict[tuple[int, int], SetCancelTimer]] = {}  # By account and market.
         self.liquidations: Final[dict[int, Liquidate]] = {}  # The last step of each, by account.
         self.alerts: Final[dict[tuple[str, str], Alert]] = {}  # By kind and key, oldest first.
+        self.moves: Final[dict[str, MoveFunds]] = {}  # By idempotency key, oldest first.
         self.withdrawals = SwitchWithdrawals(paused=False)
         self.signers: Final = Signers()
         self.logins: Final = Logins()
@@ -104,6 +107,10 @@ class Registry:
                 del self.liquidations[note.account]
         elif isinstance(note, Alert):
             self._add_alert(note)
+        elif isinstance(note, MoveFunds) and note.idempotency_key:
+            self.moves[note.idempotency_key] = note
+            if len(self.moves) > KEPT_MOVES:
+                del self.moves[next(iter(self.moves))]
         elif isinstance(note, SwitchWithdrawals):
             self.withdrawals = note
         elif isinstance(note, SetCancelTimer) and note.countdown_us:
@@ -162,6 +169,7 @@ class Registry:
             *self.timers.values(),
             *self.liquidations.values(),
             *self.alerts.values(),
+            *self.moves.values(),
             self.withdrawals,
             *self.desk.as_notes(),
             *self.custody.as_notes(),

@@ -21,7 +21,7 @@ class Schedule:
         # (time, 0, market) for funding, and by (time, 0, 0, key id) for a login.
         self._due: Final = SortedDict()
         for timer in view.registry.timers.values():
-            self.replace_timer(None, timer)
+            self.start_timer(timer)
         for orders in view.orders.values():
             for order in orders.by_id.values():
                 if order.conditions is not None:
@@ -66,9 +66,11 @@ class Schedule:
         note = RevokeKey(login.key_id, operator="(expiry)")
         self._due[login.expires_us, 0, 0, login.key_id] = operate(note)
 
-    def replace_timer(self, old: SetCancelTimer | None, new: SetCancelTimer) -> None:
-        if old is not None:
-            self._due.pop((old.deadline_us, -old.account, old.market), None)
-        if new.countdown_us:
-            note = CancelAll(new.account, new.market, Reason.CANCEL_TIMER)
-            self._due[new.deadline_us, -new.account, new.market] = operate(note)
+    def start_timer(self, timer: SetCancelTimer) -> None:
+        if timer.countdown_us:
+            note = CancelAll(timer.account, timer.market, Reason.CANCEL_TIMER)
+            self._due[timer.deadline_us, -timer.account, timer.market] = operate(note)
+
+    def stop_timer(self, timer: SetCancelTimer | None) -> None:
+        if timer is not None:
+            self._due.pop((timer.deadline_us, -timer.account, timer.market), None)

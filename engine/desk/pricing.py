@@ -36,7 +36,7 @@ def is_well_formed(quote: Quote, market: Market) -> bool:
 
 @final
 class Sweep:
-    """As much of `wanted_lots` as the quote has within a limit, at one average price."""
+    """As much of `wanted_lots` as the quote has left within a limit, at one average price."""
 
     def __init__(
         self, market: Market, quote: Quote, side: int, wanted_lots: int, limit_ticks: int
@@ -44,11 +44,13 @@ class Sweep:
         self.lots = self.price_ticks = self.spread_ticks = 0
         self.last_venue_ticks = 0  # The deepest level that it reached, without the spread.
         own_sum = venue_sum = 0
+        dealt_lots = quote.dealt_lots[side]
         for venue_ticks, level_lots in levels_for(quote, side):
             own_ticks = with_spread(market, side, venue_ticks)
             if self.lots == wanted_lots or is_beyond(side, own_ticks, limit_ticks):
                 break
-            lots = min(level_lots, wanted_lots - self.lots)
+            lots = min(max(0, level_lots - dealt_lots), wanted_lots - self.lots)
+            dealt_lots = max(0, dealt_lots - level_lots)
             own_sum, venue_sum = own_sum + lots * own_ticks, venue_sum + lots * venue_ticks
             self.lots, self.last_venue_ticks = self.lots + lots, venue_ticks
         if self.lots:

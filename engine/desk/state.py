@@ -110,10 +110,8 @@ class Desk:
     def _apply_own(self, note: Note) -> None:
         if isinstance(note, Quote):
             self.quotes[note.market] = note
-        elif isinstance(note, Deal) and note.opened_units:
-            hour_units, day_units = self.volumes_units(note.time_us)
-            units, nonce_ms = note.opened_units, self.tally.nonce_ms
-            self.tally = DeskTally(note.time_us, hour_units + units, day_units + units, nonce_ms)
+        elif isinstance(note, Deal):
+            self._add_deal(note)
         elif isinstance(note, VenueOrder):
             self.venue_orders[note.id] = note
             self.tally = replace(self.tally, nonce_ms=note.nonce_ms)
@@ -133,6 +131,17 @@ class Desk:
             self.settings = changed(self.settings, note.changes)
             if "hourly_loss" in note.changes or "daily_loss" in note.changes:
                 self.review = replace(self.review, tripped_until_us=0)
+
+    def _add_deal(self, deal: Deal) -> None:
+        if deal.sweep_side is not None:
+            quote = self.quotes[deal.market]
+            dealt_lots = list(quote.dealt_lots)
+            dealt_lots[deal.sweep_side] += deal.lots
+            self.quotes[deal.market] = replace(quote, dealt_lots=tuple(dealt_lots))
+        if deal.opened_units:
+            hour_units, day_units = self.volumes_units(deal.time_us)
+            units, nonce_ms = deal.opened_units, self.tally.nonce_ms
+            self.tally = DeskTally(deal.time_us, hour_units + units, day_units + units, nonce_ms)
 
     def _add_fill(self, fill: VenueFill) -> None:
         if fill.venue_order:

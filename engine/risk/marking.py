@@ -64,7 +64,7 @@ def funding_rate_e8(mark: SetMark, rules: PerpetualRules) -> int:
     """The rate if the interval ended now."""
     if mark.venue_rate_e8 is not None:
         return _clamp(mark.venue_rate_e8, rules.max_funding_ppm * _E8_PER_PPM)
-    premium_e8 = _ratio(mark.premium_sum, mark.premium_ms) if mark.premium_ms else 0
+    premium_e8 = _average_premium_e8(mark)
     pull_e8 = _clamp(
         rules.interest_ppm * _E8_PER_PPM - premium_e8, rules.interest_clamp_ppm * _E8_PER_PPM
     )
@@ -73,13 +73,16 @@ def funding_rate_e8(mark: SetMark, rules: PerpetualRules) -> int:
 
 def next_funding(mark: SetMark, rules: PerpetualRules) -> SettleFunding:
     following_us = _funding_time_after(mark.next_funding_us, rules)
-    return SettleFunding(
-        mark.market, mark.next_funding_us, funding_rate_e8(mark, rules), following_us
-    )
+    rate_e8, premium_e8 = funding_rate_e8(mark, rules), _average_premium_e8(mark)
+    return SettleFunding(mark.market, mark.next_funding_us, rate_e8, following_us, premium_e8)
 
 
 def after_funding(mark: SetMark, funding: SettleFunding) -> SetMark:
     return replace(mark, premium_sum=0, premium_ms=0, next_funding_us=funding.next_funding_us)
+
+
+def _average_premium_e8(mark: SetMark) -> int:
+    return _ratio(mark.premium_sum, mark.premium_ms) if mark.premium_ms else 0
 
 
 def _funding_time_after(time_us: int, rules: PerpetualRules) -> int:

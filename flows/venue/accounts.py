@@ -19,13 +19,16 @@ _SPACING_S = 1
 class Account:
     """History is booked only from the venue's pages, which are in order. The socket says when."""
 
-    def __init__(self, books: Books, client: Client, house: int, traded: asyncio.Event) -> None:
+    def __init__(
+        self, books: Books, client: Client, house: int, signer: str, traded: asyncio.Event
+    ) -> None:
         self.has_fills = asyncio.Event()
         self.has_funding = asyncio.Event()
         self._traded = traded
         self._books = books
         self._client = client
         self._house = house
+        self._signer = signer
         self._name = f"the {ACCOUNT_NAMES[house]} account"
         desk = books.desk
         self._fills_from_ms = max((f.time_ms for f in desk.unasked_fills.get(house, [])), default=0)
@@ -54,7 +57,7 @@ class Account:
         )
         equity_units = floor(summary.account_value * one)
         margin_units = ceil(summary.total_margin_used * one)
-        await self._books.offer(VenueBalance(self._house, equity_units, margin_units))
+        await self._books.offer(VenueBalance(self._house, equity_units, margin_units, self._signer))
 
     async def _read_fills(self) -> None:
         """Those of the desk's own orders are booked with their order, which is open until then."""

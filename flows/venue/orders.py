@@ -95,10 +95,12 @@ class Orders:
 
     async def _send(self, order: VenueOrder, coin: Coin) -> _Outcome | None:
         """Only a fill is final. A refusal may be of a copy, when another was or will be taken."""
+        if order.signer != (signer := self._signers[order.house]).address:
+            return None
         is_due = now_ms() < order.expires_ms and not self._refusals.get(order.id)
         if not (is_due and order.market in self.assets and self._books.exchange.is_ready):
             return None
-        signed = self._signers[order.house].order(order, coin, self.assets[order.market])
+        signed = signer.order(order, coin, self.assets[order.market])
         await self._client.budget.take(1, Urgency.ORDER)
         if (sent_ms := now_ms()) >= order.expires_ms:
             return None

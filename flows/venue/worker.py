@@ -62,7 +62,8 @@ class Worker:
             tasks.create_task(self._prices.run())
             await persist("the venue's accounts", self._check_accounts)
             for house, traded in self._orders.finished.items():
-                self._accounts[house] = Account(books, client, house, traded)
+                signer = self._signers[house].address
+                self._accounts[house] = Account(books, client, house, signer, traded)
                 tasks.create_task(self._accounts[house].run())
             await self._follow_markets(tasks)
 

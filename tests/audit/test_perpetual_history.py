@@ -84,8 +84,8 @@ def test_funding_rates_have_the_mark_that_they_were_paid_at(perpetuals):
         if isinstance(note, SetMark):
             marks_ticks[note.market] = note.mark_ticks
         elif isinstance(note, SettleFunding):
-            terms = note.market, note.funding_us, note.rate_e8, marks_ticks[note.market]
-            rates.append(FundingRate(*terms))
+            terms = note.market, note.funding_us, note.rate_e8, note.premium_e8
+            rates.append(FundingRate(*terms, marks_ticks[note.market]))
     rates.sort(key=lambda rate: rate.funding_us)
     assert fetch(perpetuals, "funding_rates") == rates
     own = [rate for rate in rates if rate.market == MARKET]

@@ -224,7 +224,8 @@ def test_funding_adds_up(exchange, socket):
         {"type": "funding", **each} for each in told
     ]
     assert pick(told[0], "usdc", "fundingRate") == ("-0.02", "0.0001")
-    assert info.funding_history(market.coin, told[0]["time"] - 2000)[0]["fundingRate"] == "0.0001"
+    rate = info.funding_history(market.coin, told[0]["time"] - 2000)[0]
+    assert pick(rate, "fundingRate", "premium") == ("0.0001", "0.0")
 
     def totals_agree():
         deltas = [each["delta"] for each in info.user_funding_history(user, 0)]

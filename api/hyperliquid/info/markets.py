@@ -128,7 +128,6 @@ async def candles(context: Context, snapshot: queries.CandleSnapshot) -> list[Js
 
 
 async def funding_history(context: Context, query: queries.Rates) -> list[Json]:
-    """The premium behind a past rate is not kept."""
     past = await context.service.history.funding_rates(
         after_batch=context.service.view.number,
         symbol=query.market(context).symbol,
@@ -137,7 +136,12 @@ async def funding_history(context: Context, query: queries.Rates) -> list[Json]:
         limit=MAX_TIMED_ROWS,
     )
     return [
-        {"coin": query.coin, "fundingRate": decimal(it.rate_e8, 8), "time": it.funding_us // 1000}
+        {
+            "coin": query.coin,
+            "fundingRate": decimal(it.rate_e8, 8),
+            "premium": decimal(it.premium_e8, 8),
+            "time": it.funding_us // 1000,
+        }
         for it in past
     ]
 

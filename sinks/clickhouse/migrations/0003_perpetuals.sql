@@ -18,6 +18,7 @@ CREATE TABLE IF NOT EXISTS funding (
     symbol LowCardinality(String) COMMENT 'The market',
     funding_time DateTime64(6, 'UTC') COMMENT 'When they were due',
     rate Decimal(38, 8) COMMENT 'Longs pay shorts if it is above 0. 0.0001 is 0.01%',
+    premium Decimal(38, 8) COMMENT 'Of the book over the index, averaged over the interval',
     mark_price Decimal(76, 18) COMMENT 'What positions were valued at',
     INDEX by_sequence sequence TYPE minmax,
     INDEX by_time time TYPE minmax

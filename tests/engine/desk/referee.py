@@ -34,7 +34,8 @@ class DeskReferee:
         self.size, self.routed, self.cash = Counter(), Counter(), Counter()
         self.earned = Counter()  # By source and market.
         self.at_venue, self.fills, self._nonce_ms = {}, {}, 0
-        self._volumes = Counter()
+        self._volumes, self._signers = Counter(), {}
+        self._dealt = {}  # Lots taken of each market's quote, by side.
         self._recent_marks = deque(maxlen=LAG_BATCHES + 1)
         self._states = [self._state()]
 
@@ -147,6 +148,11 @@ class DeskReferee:
                 self.seen[f"rule {names(Reason)[note.reason]}"] += 1
             case desk_notes.Quote():
                 self.quotes[note.market] = note
+                self._dealt[note.market] = Counter()
+            case desk_notes.Deal() if note.sweep_side is not None:
+                self._dealt[note.market][note.sweep_side] += note.lots
+            case desk_notes.VenueBalance():
+                self._signers[note.house] = note.signer
             case desk_notes.VenueOrder():
                 self._check_venue_order(note)
             case desk_notes.VenueFill():
@@ -159,6 +165,7 @@ class DeskReferee:
     def _check_venue_order(self, sent):
         whose = sent.house, sent.market, sent.order_id
         assert whose not in self.at_venue.values(), "an order was doubled"
+        assert sent.signer == self._signers.get(sent.house, ""), "not for the last worker's key"
         assert sent.nonce_ms > self._nonce_ms, "a nonce was used again"
         self.at_venue[sent.id], self._nonce_ms = whose, sent.nonce_ms
         if sent.account:
@@ -226,8 +233,11 @@ class DeskReferee:
         spread = Fraction(self.specs[trade.market].rules.dealer.spread_ppm, 10**6)
         rounded, factor = (ceil, 1 + spread) if buys else (floor, 1 - spread)
         left_lots, own_sum, venue_sum = deal.lots, 0, 0
+        assert deal.sweep_side == trade.taker_side, "it did not use up the quote"
+        depth_lots = deal.lots - self._dealt[trade.market][trade.taker_side]
         for price_ticks, level_lots in quote.asks if buys else quote.bids:
-            lots = min(left_lots, level_lots)
+            depth_lots += level_lots
+            lots = min(left_lots, level_lots, max(0, depth_lots))
             own_sum += lots * max(1, rounded(price_ticks * factor))
             venue_sum, left_lots = venue_sum + lots * price_ticks, left_lots - lots
         own_ticks, venue_ticks = (rounded(Fraction(x, deal.lots)) for x in (own_sum, venue_sum))

@@ -60,8 +60,9 @@ class DeskRows(PerpetualRows):
         self._operate(notes.SetMark(market_id, ticks, venue_rate_e8=rate_e8))
         self.row_quote(f"100000@{Fraction(price) - 1}", f"100000@{Fraction(price) + 1}", on=on)
 
-    def row_venue(self, house, equity, *, margin="0"):
-        self._operate(desk_notes.VenueBalance(HOUSES[house], *map(self._units, (equity, margin))))
+    def row_venue(self, house, equity, *, margin="0", key=""):
+        units = map(self._units, (equity, margin))
+        self._operate(desk_notes.VenueBalance(HOUSES[house], *units, key))
 
     def row_fill(self, name, quantity, price, *, id=None, fee="0"):
         sent = self.sent[name]
@@ -136,7 +137,7 @@ class DeskScenario(PerpetualScenario):
         if not self.is_paused:
             self.row_drain()
 
-    def row_sent(self, name, owner, side, quantity, price=None, *, why=None):
+    def row_sent(self, name, owner, side, quantity, price=None, *, why=None, key=None):
         unlisted = self._unlisted_orders()
         assert unlisted, "nothing was sent"
         sent = self.rows.sent[name] = unlisted[0]
@@ -147,6 +148,8 @@ class DeskScenario(PerpetualScenario):
         )
         if price:
             expect(sent.price_ticks * tick_of(spec), Fraction(price))
+        if key:
+            expect(sent.signer, key)
         if why:
             expect(names(Reason)[sent.reason], why)
 

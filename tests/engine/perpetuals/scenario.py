@@ -163,8 +163,11 @@ class PerpetualScenario(Scenario):
         expected = [self.rows.accounts[name] for name in accounts]
         expect([note.account for note in self._new(notes.MarginCall)], expected)
 
-    def row_funded(self, *rates):
-        found = [Fraction(note.rate_e8, 10**6) for note in self._new(notes.SettleFunding)]
+    def row_funded(self, *rates, premium=None):
+        fundings = self._new(notes.SettleFunding)
+        if premium:
+            expect(fundings[-1].premium_e8, 100 * millionths(premium))
+        found = [Fraction(note.rate_e8, 10**6) for note in fundings]
         expect(found, [Fraction(rate.removesuffix("%")) for rate in rates])
 
     def describe(self, trade):
