@@ -16,15 +16,8 @@ from schemas.amounts import MAX_UNITS
 from schemas.batches import CommandBatch
 from schemas.codes import OrderType, Side, Trigger
 from schemas.note_codec import read_notes
-from schemas.notes import (
-    Conditions,
-    Deposit,
-    ListMarket,
-    OpenAccount,
-    Refusal,
-    SetMark,
-    Transfer,
-)
+from schemas.notes import Conditions, Deposit, ListMarket, OpenAccount, Refusal
+from schemas.perpetual_notes import SetMark, Transfer
 
 _START_US = 1_800_000_000_000_000
 _QUOTE = 2  # The second asset to be listed.

@@ -28,7 +28,8 @@ from flows.live import LiveExchange
 from flows.risk import run_risk
 from schemas.batches import EventBatch
 from schemas.codes import Flag, OrderType, Side
-from schemas.notes import Deposit, ListMarket, OpenAccount, SetMark, Transfer
+from schemas.notes import Deposit, ListMarket, OpenAccount
+from schemas.perpetual_notes import SetMark, Transfer
 from streams.sockets import listen
 from tapeline.folder import DataFolder
 from tapeline.listing import DEFAULT_MARKETS

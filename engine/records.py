@@ -3,7 +3,8 @@
 from msgspec import Struct
 
 from schemas.batches import CommandBatch, Digest, EventBatch
-from schemas.notes import Conditions, SetMark
+from schemas.notes import Conditions
+from schemas.perpetual_notes import SetMark
 from schemas.specs import MarketSpec
 
 

@@ -3,7 +3,8 @@
 from msgspec import Struct
 
 from schemas.desk_notes import Rehedge, ReviewDesk
-from schemas.notes import Alert, Liquidate, MarginCall
+from schemas.notes import Alert
+from schemas.perpetual_notes import Liquidate, MarginCall
 
 Nomination = Liquidate | MarginCall | Rehedge | ReviewDesk
 

@@ -4,7 +4,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from schemas.notes import FundInsurance, Note, Operation
+from schemas.notes import Note, Operation
+from schemas.perpetual_notes import FundInsurance
 
 Mode = Literal["HL_MODE", "NORMAL_MODE", "BETTING_MODE"]
 Levels = tuple[tuple[int, int], ...]  # Price in ticks and size in lots, the best first.

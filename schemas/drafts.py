@@ -9,7 +9,8 @@ from schemas.batches import CommandBatch
 from schemas.codes import Action
 from schemas.desk_notes import Deal, Quote, VenueDone, VenueOrder
 from schemas.note_codec import write_note
-from schemas.notes import ConfigureMarket, ListMarket, Note, SetMark
+from schemas.notes import ConfigureMarket, ListMarket, Note
+from schemas.perpetual_notes import SetMark
 from schemas.rows import write_command
 
 

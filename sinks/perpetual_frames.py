@@ -9,7 +9,8 @@ from msgspec.structs import asdict
 from schemas.codes import Flag, House, Step
 from schemas.layouts import JournalLine, PositionUpdate, Trade
 from schemas.markets import Catalog
-from schemas.notes import ConfigurePosition, Liquidate, MarginCall, Note, SetMark, SettleFunding
+from schemas.notes import Note
+from schemas.perpetual_notes import ConfigurePosition, Liquidate, MarginCall, SetMark, SettleFunding
 from sinks import frames
 from sinks.columns import Assets, Markets, Rows, named, rate, stamp, utc, view
 

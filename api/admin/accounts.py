@@ -16,15 +16,8 @@ from engine.admission.registry import Account
 from engine.admission.request import change_collateral
 from schemas.amounts import MAX_UNITS, parse_units
 from schemas.codes import House, Reason
-from schemas.notes import (
-    AddSigner,
-    CancelAll,
-    ConfigureAccount,
-    Deposit,
-    IssueKey,
-    OpenAccount,
-    Transfer,
-)
+from schemas.notes import AddSigner, CancelAll, ConfigureAccount, Deposit, IssueKey, OpenAccount
+from schemas.perpetual_notes import Transfer
 from schemas.specs import MAX_FEE_TIERS
 
 MAX_PAGE = 1000

@@ -14,7 +14,7 @@ from engine.risk.contract import Contract
 from engine.risk.marking import funding_rate_e8
 from engine.risk.position import Position
 from schemas.codes import House, Wallet
-from schemas.notes import FundInsurance
+from schemas.perpetual_notes import FundInsurance
 
 router = APIRouter()
 

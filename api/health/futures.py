@@ -16,7 +16,7 @@ from monitoring.clock import now_us
 from schemas.batches import EventBatch
 from schemas.codes import Step
 from schemas.note_codec import read_notes
-from schemas.notes import BadDebt, Liquidate
+from schemas.perpetual_notes import BadDebt, Liquidate
 
 # A gateway that starts takes old batches again. It would rather repeat an alert than miss one.
 _REPEAT_US = 300_000_000

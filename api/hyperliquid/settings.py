@@ -12,7 +12,8 @@ from engine.admission.request import change_collateral, operate, set_cancel_time
 from monitoring.clock import now_us
 from schemas.amounts import MAX_UNITS, parse_units
 from schemas.codes import Reason
-from schemas.notes import AddSigner, AdjustMargin, ConfigurePosition, Transfer
+from schemas.notes import AddSigner
+from schemas.perpetual_notes import AdjustMargin, ConfigurePosition, Transfer
 from schemas.specs import DAY_US, Asset
 
 MAX_AGENT_NAME_LENGTH = 16

@@ -12,7 +12,7 @@ from engine.risk.contract import Contract
 from schemas.batches import EventBatch
 from schemas.codes import Wallet
 from schemas.note_codec import read_notes
-from schemas.notes import SetMark, Transfer
+from schemas.perpetual_notes import SetMark, Transfer
 from schemas.rows import BalanceUpdateCursor
 from schemas.specs import PERPETUAL_SUFFIX
 

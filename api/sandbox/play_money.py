@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from api.service import Service
 from engine.admission.request import change_collateral, operate
 from schemas.amounts import MAX_UNITS
-from schemas.notes import Deposit, Transfer
+from schemas.notes import Deposit
+from schemas.perpetual_notes import Transfer
 from schemas.specs import Asset
 
 FUTURES_FUNDS = 100_000

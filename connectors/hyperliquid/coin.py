@@ -9,7 +9,7 @@ from connectors.hyperliquid.answers import Book, Context, Fill, Funding, Level, 
 from engine.desk.pricing import MAX_QUOTE_LEVELS
 from schemas.codes import Side
 from schemas.desk_notes import Levels, Quote, VenueFill, VenueFunding, VenueOrder
-from schemas.notes import SetMark
+from schemas.perpetual_notes import SetMark
 from schemas.specs import HOUR_US, MarketSpec
 
 MIN_ORDER_VALUE = 10

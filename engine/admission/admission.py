@@ -30,17 +30,8 @@ from schemas.batches import CommandBatch
 from schemas.codes import Action, Flag, Phase, Reason
 from schemas.custody_notes import Withdraw
 from schemas.markets import Market
-from schemas.notes import (
-    AdjustMargin,
-    CancelAll,
-    FundInsurance,
-    Liquidate,
-    Note,
-    RevokeKey,
-    SetCancelTimer,
-    SettleFunding,
-    Transfer,
-)
+from schemas.notes import CancelAll, Note, RevokeKey, SetCancelTimer
+from schemas.perpetual_notes import AdjustMargin, FundInsurance, Liquidate, SettleFunding, Transfer
 
 # About 300 KB, whose events stay in the processor's cache. One request's commands are never parted.
 MAX_BATCH_COMMANDS: Final = 4096

@@ -22,7 +22,8 @@ from engine.risk.margin import MARGIN_CALL_PERCENT, Cover
 from engine.risk.position import Position
 from schemas.amounts import MILLION, divide_up
 from schemas.codes import House, Phase, Reason, Step, Wallet
-from schemas.notes import CancelAll, Liquidate
+from schemas.notes import CancelAll
+from schemas.perpetual_notes import Liquidate
 
 
 @final

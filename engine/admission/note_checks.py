@@ -12,18 +12,14 @@ from schemas.markets import Catalog
 from schemas.notes import (
     MAX_ALERT_LENGTH,
     AddSigner,
-    AdjustMargin,
     Alert,
     CancelAll,
     ConfigureAccount,
     ConfigureMarket,
-    ConfigurePosition,
     Deposit,
-    FundInsurance,
     IssueKey,
     IssueOperatorKey,
     ListMarket,
-    MarginCall,
     MoveFunds,
     Note,
     OpenAccount,
@@ -32,10 +28,16 @@ from schemas.notes import (
     RevokeSigner,
     SetCancelTimer,
     SetListenKey,
-    SetMark,
     SwitchWithdrawals,
-    Transfer,
     UseNonce,
+)
+from schemas.perpetual_notes import (
+    AdjustMargin,
+    ConfigurePosition,
+    FundInsurance,
+    MarginCall,
+    SetMark,
+    Transfer,
 )
 from schemas.specs import MAX_FEE_TIERS, MAX_ID, MAX_LEVERAGE, Asset, MarketRules, MarketSpec
 

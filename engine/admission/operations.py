@@ -14,18 +14,20 @@ from schemas.amounts import MAX_UNITS
 from schemas.codes import House, Phase, Reason
 from schemas.notes import (
     AddSigner,
-    AdjustMargin,
     CancelAll,
     ConfigureAccount,
-    ConfigurePosition,
     Deposit,
-    FundInsurance,
     Note,
     RevokeSigner,
     SetCancelTimer,
+    UseNonce,
+)
+from schemas.perpetual_notes import (
+    AdjustMargin,
+    ConfigurePosition,
+    FundInsurance,
     SetMark,
     Transfer,
-    UseNonce,
 )
 from schemas.specs import PerpetualRules
 

@@ -17,7 +17,6 @@ from schemas.notes import (
     ConfigureAccount,
     IssueKey,
     IssueOperatorKey,
-    Liquidate,
     ListMarket,
     MoveFunds,
     Note,
@@ -28,6 +27,7 @@ from schemas.notes import (
     SetListenKey,
     SwitchWithdrawals,
 )
+from schemas.perpetual_notes import Liquidate
 
 KEPT_ALERTS: Final = 1000
 KEPT_MOVES: Final = 10_000

@@ -12,17 +12,8 @@ from engine.admission.order_state import Fill, OrderState
 from engine.risk.position import Position
 from schemas.codes import Action, Change, OrderType, Reason, SelfTrade, Side
 from schemas.custody_notes import Withdraw
-from schemas.notes import (
-    AdjustMargin,
-    CancelAll,
-    Conditions,
-    ConfigurePosition,
-    FundInsurance,
-    Note,
-    SetCancelTimer,
-    Transfer,
-    UseNonce,
-)
+from schemas.notes import CancelAll, Conditions, Note, SetCancelTimer, UseNonce
+from schemas.perpetual_notes import AdjustMargin, ConfigurePosition, FundInsurance, Transfer
 
 
 @final

@@ -9,7 +9,8 @@ from engine.admission.request import Request, cancel, operate
 from engine.admission.view import View
 from schemas.codes import Action, Change, Flag, Reason
 from schemas.login_notes import StartLogin
-from schemas.notes import CancelAll, Conditions, RevokeKey, SetCancelTimer, SetMark, SettleFunding
+from schemas.notes import CancelAll, Conditions, RevokeKey, SetCancelTimer
+from schemas.perpetual_notes import SetMark, SettleFunding
 
 
 @final

@@ -17,7 +17,8 @@ from engine.risk.futures import Futures
 from schemas.batches import FIRST_DIGEST, Digest, EventBatch
 from schemas.codes import Change, Flag, Side
 from schemas.note_codec import read_notes, write_note
-from schemas.notes import Conditions, Declined, ListMarket, OpenAccount
+from schemas.notes import Conditions, ListMarket, OpenAccount
+from schemas.perpetual_notes import Declined
 from schemas.rows import BookDeltaCursor, LabelCursor, OrderEventCursor, TradeCursor
 from schemas.snapshot import seal, unseal
 

@@ -12,7 +12,7 @@ from engine.risk.position import Position
 from schemas.amounts import E8, divide_up, share_rounded_down, share_rounded_up
 from schemas.codes import Flag, House, Purpose, Side, Wallet
 from schemas.markets import Market
-from schemas.notes import BadDebt, SettleFunding
+from schemas.perpetual_notes import BadDebt, SettleFunding
 from schemas.rows import MatchCursor, OrderEventCursor
 
 

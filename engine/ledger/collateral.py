@@ -8,7 +8,14 @@ from engine.risk.futures import Futures
 from engine.risk.margin import Portfolio
 from schemas.codes import House, Purpose, Reason, Wallet
 from schemas.desk_notes import FundReserve
-from schemas.notes import AdjustMargin, ConfigurePosition, Declined, FundInsurance, Note, Transfer
+from schemas.notes import Note
+from schemas.perpetual_notes import (
+    AdjustMargin,
+    ConfigurePosition,
+    Declined,
+    FundInsurance,
+    Transfer,
+)
 
 
 @final

@@ -18,7 +18,8 @@ from schemas.batches import CommandBatch
 from schemas.codes import Change, Flag, House, Purpose, Side
 from schemas.markets import Catalog
 from schemas.note_codec import read_notes
-from schemas.notes import ConfigureAccount, Deposit, FundAsNeeded, ListMarket, Note, SettleFunding
+from schemas.notes import ConfigureAccount, Deposit, FundAsNeeded, ListMarket, Note
+from schemas.perpetual_notes import SettleFunding
 from schemas.rows import COMMAND_BYTES, CommandCursor, MatchCursor, OrderEventCursor
 
 

@@ -23,7 +23,8 @@ from schemas.batches import CommandBatch
 from schemas.codes import Action, Phase
 from schemas.markets import Catalog
 from schemas.note_codec import read_note
-from schemas.notes import ListMarket, Note, SetMark
+from schemas.notes import ListMarket, Note
+from schemas.perpetual_notes import SetMark
 from schemas.rows import CommandCursor
 from schemas.snapshot import SnapshotError, seal, unseal
 

@@ -7,7 +7,7 @@ from mypy_extensions import i64
 from schemas.amounts import MILLION, divide_up
 from schemas.codes import Side
 from schemas.markets import Market
-from schemas.notes import SetMark
+from schemas.perpetual_notes import SetMark
 from schemas.specs import PerpetualRules
 
 _DEFAULT_LEVERAGE: Final = 20

@@ -13,7 +13,8 @@ from engine.risk.position import Position
 from engine.table import Table
 from schemas.codes import Wallet
 from schemas.markets import Catalog
-from schemas.notes import ConfigureMarket, ListMarket, Note, SetMark, SettleFunding
+from schemas.notes import ConfigureMarket, ListMarket, Note
+from schemas.perpetual_notes import SetMark, SettleFunding
 from schemas.rows import PositionUpdateCursor
 
 

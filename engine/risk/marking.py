@@ -5,7 +5,7 @@ from typing import Final
 from msgspec.structs import replace
 
 from schemas.amounts import E8, MILLION
-from schemas.notes import SetMark, SettleFunding
+from schemas.perpetual_notes import SetMark, SettleFunding
 from schemas.specs import PerpetualRules
 
 _E8_PER_PPM: Final = E8 // MILLION

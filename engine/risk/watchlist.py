@@ -21,7 +21,8 @@ from schemas.batches import FIRST_DIGEST, EventBatch
 from schemas.codes import Phase, Step, Wallet
 from schemas.markets import Catalog
 from schemas.note_codec import read_notes, write_note
-from schemas.notes import ConfigureMarket, Liquidate, ListMarket, MarginCall
+from schemas.notes import ConfigureMarket, ListMarket
+from schemas.perpetual_notes import Liquidate, MarginCall
 from schemas.rows import BalanceUpdateCursor, PositionUpdateCursor
 from schemas.snapshot import seal, unseal
 

@@ -6,7 +6,7 @@ from connectors.hyperliquid.answers import Book, CoinContext
 from connectors.hyperliquid.coin import Coin
 from flows.venue.books import Books, now_ms
 from schemas.desk_notes import Quote
-from schemas.notes import SetMark
+from schemas.perpetual_notes import SetMark
 
 _RECENT_MS = 5_000
 

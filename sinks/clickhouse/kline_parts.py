@@ -15,7 +15,7 @@ from schemas.candles import (
     roll_up,
 )
 from schemas.markets import Catalog
-from schemas.notes import SetMark
+from schemas.perpetual_notes import SetMark
 from schemas.reports import AggregateTrade
 
 _FIELDS_OF = attrgetter(*CANDLE_FIELDS)

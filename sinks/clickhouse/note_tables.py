@@ -12,16 +12,12 @@ from schemas.codes import Action, OrderType, Phase, Reason, Side, names
 from schemas.custody_notes import BlockAddress, ConfigureChain, Payment, Withdrawal
 from schemas.desk_notes import ConfigureDesk
 from schemas.markets import Catalog, Market
-from schemas.notes import (
+from schemas.notes import Alert, CancelAll, Note, Operation, Refusal
+from schemas.perpetual_notes import (
     AdjustMargin,
-    Alert,
     BadDebt,
-    CancelAll,
     ConfigurePosition,
     Declined,
-    Note,
-    Operation,
-    Refusal,
     SetMark,
     Transfer,
 )

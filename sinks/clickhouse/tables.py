@@ -13,7 +13,8 @@ from schemas.batches import CommandBatch, EventBatch
 from schemas.codes import Side, names
 from schemas.markets import Catalog
 from schemas.note_codec import read_notes
-from schemas.notes import Conditions, SetMark
+from schemas.notes import Conditions
+from schemas.perpetual_notes import SetMark
 from sinks import frames
 from sinks.clickhouse.command_table import command_rows
 from sinks.clickhouse.kline_parts import kline_parts

@@ -18,7 +18,8 @@ from schemas.desk_notes import (
     VenueOrder,
 )
 from schemas.markets import Catalog
-from schemas.notes import BadDebt, Liquidate, ListMarket, Note, Refusal
+from schemas.notes import ListMarket, Note, Refusal
+from schemas.perpetual_notes import BadDebt, Liquidate
 from sinks.decimals import trimmed
 from sinks.desk_refusals import DESK_REFUSALS
 from sinks.topics import desk_messages as messages

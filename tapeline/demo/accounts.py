@@ -7,7 +7,8 @@ from api.exchange import Exchange
 from engine.admission.request import Request, change_collateral, operate
 from engine.admission.view import View
 from schemas.markets import Market
-from schemas.notes import ConfigurePosition, Deposit, IssueKey, OpenAccount, Transfer
+from schemas.notes import Deposit, IssueKey, OpenAccount
+from schemas.perpetual_notes import ConfigurePosition, Transfer
 
 _RETRY_S = 0.2
 

@@ -9,7 +9,8 @@ from engine.admission.view import View
 from engine.risk.position import Position
 from schemas.codes import Flag, House, OrderType, Side, Wallet
 from schemas.markets import Market
-from schemas.notes import ConfigurePosition, Deposit, FundInsurance, SetMark
+from schemas.notes import Deposit
+from schemas.perpetual_notes import ConfigurePosition, FundInsurance, SetMark
 from tapeline.demo.accounts import allow_largest_position, top_up_margin
 from tapeline.demo.path import PricePath
 from tapeline.demo.traders import DIRECTIONS, RESERVE_QUOTE, MarketTraders

@@ -18,7 +18,8 @@ from monitoring.wallet import WalletReport, WalletWatch
 from schemas.amounts import parse_units
 from schemas.codes import Reason
 from schemas.desk_notes import ReviewDesk
-from schemas.notes import Alert, SetMark
+from schemas.notes import Alert
+from schemas.perpetual_notes import SetMark
 
 _RISK_PATIENCE_S = 5
 _RETRY_S = 0.25

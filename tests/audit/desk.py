@@ -14,7 +14,8 @@ from schemas.desk_notes import (
     VenueFunding,
 )
 from schemas.note_codec import read_notes
-from schemas.notes import Deposit, ListMarket, SetMark, SettleFunding, Transfer
+from schemas.notes import Deposit, ListMarket
+from schemas.perpetual_notes import SetMark, SettleFunding, Transfer
 from schemas.specs import (
     Asset,
     DealerRules,

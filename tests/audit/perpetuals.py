@@ -4,13 +4,11 @@ from engine.admission import request
 from engine.admission.request import change_collateral, operate
 from engine.risk.watchlist import Watchlist
 from schemas.codes import Flag, OrderType
-from schemas.notes import (
+from schemas.notes import Conditions, Deposit, ListMarket
+from schemas.perpetual_notes import (
     AdjustMargin,
-    Conditions,
     ConfigurePosition,
-    Deposit,
     FundInsurance,
-    ListMarket,
     SetMark,
     Transfer,
 )

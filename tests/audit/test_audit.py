@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from msgspec import structs
 
-from schemas import custody_notes, login_notes, notes
+from schemas import custody_notes, login_notes, notes, perpetual_notes
 from schemas.all_notes import AnyNote
 from schemas.batches import CommandBatch, EventBatch
 from schemas.codes import Change, Phase, Reason, Wallet
@@ -157,7 +157,7 @@ def test_every_kind_of_note_reaches_the_tables(clean, folder, desk, custody):
     found += [action for each in (desk, custody) for (action,) in select(each.folder, sql)]
     for kind in set(get_args(AnyNote)) - NEVER_LOGGED:
         assert action_name(kind) in found
-        if issubclass(kind, notes.Operation) and kind is not notes.SetMark:
+        if issubclass(kind, notes.Operation) and kind is not perpetual_notes.SetMark:
             assert f"operator {action_name(kind)}" in found
     assert audit(folder)["outcome"] == "passed"
 

@@ -8,7 +8,8 @@ import pytest
 
 from engine.admission.request import cancel, operate, place
 from schemas.codes import Flag, OrderType, Purpose, Side
-from schemas.notes import BadDebt, Deposit, ListMarket, SettleFunding
+from schemas.notes import Deposit, ListMarket
+from schemas.perpetual_notes import BadDebt, SettleFunding
 from schemas.rows import BalanceUpdateCursor, JournalLineCursor, TradeCursor
 from schemas.specs import Asset, Fees, MarketRules, MarketSpec
 from sinks.clickhouse.cookbook import page, recipes

@@ -6,7 +6,7 @@ import pytest
 from schemas.candles import INDEX_SERIES, INTERVALS_BY_NAME, MARK_SERIES
 from schemas.codes import Flag
 from schemas.note_codec import read_notes
-from schemas.notes import SetMark
+from schemas.perpetual_notes import SetMark
 from schemas.rows import TradeCursor
 from sinks.candle_history import CandleHistory
 from sinks.history import History

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from schemas.codes import Change, Flag, OrderType, Purpose, Wallet
 from schemas.note_codec import read_notes
-from schemas.notes import SetMark, SettleFunding
+from schemas.perpetual_notes import SetMark, SettleFunding
 from schemas.rows import JournalLineCursor
 from sinks.history import FundingRate, Income, OrderRecord
 from tests.audit.test_history import fetch

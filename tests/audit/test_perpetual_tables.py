@@ -9,7 +9,7 @@ import pytest
 
 from schemas.codes import Flag, House, Reason, Step, Wallet, names
 from schemas.note_codec import read_notes
-from schemas.notes import BadDebt, Declined, Liquidate, MarginCall, SetMark, SettleFunding
+from schemas.perpetual_notes import BadDebt, Declined, Liquidate, MarginCall, SetMark, SettleFunding
 from schemas.rows import BalanceUpdateCursor, PositionUpdateCursor, TradeCursor
 from sinks import export
 from tapeline.replay.command import replay

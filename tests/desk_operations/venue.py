@@ -8,7 +8,7 @@ from engine.admission.request import operate
 from flows.link.remote import RemoteExchange
 from schemas.codes import House, Side
 from schemas.desk_notes import Quote, VenueBalance, VenueDone, VenueFill
-from schemas.notes import SetMark
+from schemas.perpetual_notes import SetMark
 from tapeline.identity import read_master_key
 
 USDT = 10**8

@@ -3,7 +3,8 @@
 from engine.admission.registry import KEPT_MOVES
 from engine.admission.request import change_collateral, place
 from schemas.codes import House, OrderType, Reason, Side, Wallet
-from schemas.notes import CancelAll, Deposit, FundInsurance, ListMarket, OpenAccount, SetCancelTimer
+from schemas.notes import CancelAll, Deposit, ListMarket, OpenAccount, SetCancelTimer
+from schemas.perpetual_notes import FundInsurance
 from tapeline.listing import DEFAULT_MARKETS
 from tests.engine.pipeline import Pipeline
 from tests.engine.test_alerts import NoReferee, reasons

@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing, suppress
 
 from schemas.batches import CommandBatch
 from schemas.note_codec import read_notes
-from schemas.notes import SetMark
+from schemas.perpetual_notes import SetMark
 from streams.log import Position
 from tapeline.admin import connect
 from tapeline.errors import UserError

@@ -6,7 +6,7 @@ import time
 from engine.admission.request import operate
 from schemas.codes import House
 from schemas.desk_notes import ConfigureDesk, Quote, VenueBalance, VenueDone, VenueFill
-from schemas.notes import SetMark
+from schemas.perpetual_notes import SetMark
 from tests.futures_streams.clients import until
 from tests.link.parts import remote_of
 from tests.relay.conftest import IOC, status

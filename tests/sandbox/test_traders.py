@@ -16,7 +16,8 @@ from engine.ledger.settlement import Settlement
 from engine.matching.lane import Lane, split
 from engine.risk.watchlist import Watchlist
 from schemas.codes import OrderType, Phase, Side
-from schemas.notes import ConfigureMarket, Deposit, Liquidate, ListMarket, OpenAccount
+from schemas.notes import ConfigureMarket, Deposit, ListMarket, OpenAccount
+from schemas.perpetual_notes import Liquidate
 from tapeline.demo.pair import ROLES, Pair
 from tapeline.demo.path import PricePath
 from tapeline.listing import DEFAULT_MARKETS

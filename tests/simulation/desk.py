@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from engine.admission.request import amend, cancel, change_collateral, move, place
-from schemas import desk_notes, notes
+from schemas import desk_notes, notes, perpetual_notes
 from schemas.codes import VENUE_OF, Flag, House, OrderType, Side, Trigger, names
 from tests.engine.desk.referee import venue_equity
 from tests.simulation.markets import ACCOUNTS, DEALT, TICK_UNITS, USDT
@@ -124,7 +124,7 @@ class Desk:
 
     def top_up(self, account):
         units = self.random.choice([3_000_00, 20_000_00, 100_000_00])
-        self.world.offer(change_collateral(notes.Transfer(account, USDT.id, units)))
+        self.world.offer(change_collateral(perpetual_notes.Transfer(account, USDT.id, units)))
 
     def _near(self, market):
         return round(self.index_ticks[market] * self.random.uniform(0.99, 1.01))

@@ -1,7 +1,7 @@
 """Random requests on perpetuals: few accounts, thin books, high leverage and little money."""
 
 from engine.admission.request import amend, cancel, cancel_all, change_collateral, move, place
-from schemas import notes
+from schemas import notes, perpetual_notes
 from schemas.codes import Flag, OrderType, SelfTrade, Side, Trigger, names
 from tests.engine.flow import ODD_NUMBERS
 from tests.simulation.markets import CHEAP, DEAR, HUGE, START_TICKS
@@ -83,11 +83,13 @@ def _collateral(random, model, account, market):
     top_up = random.choice([10**3, 2 * 10**4]) * (2**33 if market == HUGE else 30)
     taken = random.choice([1, top_up, model.spare(account, asset) + random.randint(0, 1)])
     choices = [
-        *[notes.Transfer(account, asset, top_up)] * 2,
-        notes.Transfer(account, asset, -taken),
-        notes.AdjustMargin(account, market, random.choice([top_up, taken, 2**62 - 1])),
-        notes.AdjustMargin(account, market, -random.choice([1, spare_margin, spare_margin + 1])),
-        notes.ConfigurePosition(account, market, random.choice([1, 5, 20, 50, 50, 125])),
-        notes.ConfigurePosition(account, market, is_isolated=random.random() < 0.6),
+        *[perpetual_notes.Transfer(account, asset, top_up)] * 2,
+        perpetual_notes.Transfer(account, asset, -taken),
+        perpetual_notes.AdjustMargin(account, market, random.choice([top_up, taken, 2**62 - 1])),
+        perpetual_notes.AdjustMargin(
+            account, market, -random.choice([1, spare_margin, spare_margin + 1])
+        ),
+        perpetual_notes.ConfigurePosition(account, market, random.choice([1, 5, 20, 50, 50, 125])),
+        perpetual_notes.ConfigurePosition(account, market, is_isolated=random.random() < 0.6),
     ]
     return change_collateral(random.choice(choices))

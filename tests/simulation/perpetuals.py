@@ -10,7 +10,7 @@ from engine.desk.watch import DeskWatch
 from engine.risk.watchlist import CALL_AGAIN_US, RENOMINATE_US, Watchlist
 from engine.surveillance.specs import Thresholds
 from engine.surveillance.surveillance import Surveillance
-from schemas import notes
+from schemas import notes, perpetual_notes
 from schemas.batches import EventBatch
 from schemas.codes import Flag, House, OrderType, Phase, Reason, Side, Wallet
 from schemas.note_codec import read_notes, write_note
@@ -54,11 +54,15 @@ class Perpetuals:
             self.world.submit(operate(notes.Deposit(account, DUST.id, 400 * 2**51)))
             for asset, most_units in (USDT, 4 * 10**6), (DUST, 2**51):
                 self._ask(
-                    notes.Transfer(account, asset.id, most_units // random.choice([1, 2, 10]))
+                    perpetual_notes.Transfer(
+                        account, asset.id, most_units // random.choice([1, 2, 10])
+                    )
                 )
             for market in START_TICKS:
-                self._ask(notes.ConfigurePosition(account, market, None, random.random() < 0.4))
-        self._ask(notes.FundInsurance(2, USDT.id, random.choice([1, 10**5, 10**6])))
+                self._ask(
+                    perpetual_notes.ConfigurePosition(account, market, None, random.random() < 0.4)
+                )
+        self._ask(perpetual_notes.FundInsurance(2, USDT.id, random.choice([1, 10**5, 10**6])))
         self.world.settle()
 
     def refresh(self):
@@ -67,7 +71,7 @@ class Perpetuals:
         self.world.settle()
         for market, index_ticks in self.index_ticks.items():
             self.world.submit(operate(notes.ConfigureMarket(market, phase=Phase.TRADING)))
-            self.world.submit(operate(notes.SetMark(market, index_ticks)))
+            self.world.submit(operate(perpetual_notes.SetMark(market, index_ticks)))
         self.world.settle()
 
     def is_anybody_failing(self):
@@ -115,7 +119,7 @@ class Perpetuals:
                 pool_units = sum(
                     held for key, held in money.items() if key[1] == asset and key[2] in OF_FUTURES
                 )
-                request = self._ask(notes.Transfer(account, asset, -units))
+                request = self._ask(perpetual_notes.Transfer(account, asset, -units))
                 self.world.settle()
                 assert units > 0, "a debt was left with nobody to pay it"
                 assert request.reason == (Reason.UNBACKED if units > pool_units else Reason.NONE)
@@ -148,7 +152,7 @@ class Perpetuals:
             self.index_ticks[market] = max(20, round(ticks))
             rate_e8 = self.random.randint(-50_000, 50_000) * (market in DEALT)
             self.world.report(
-                notes.SetMark(market, self.index_ticks[market], venue_rate_e8=rate_e8)
+                perpetual_notes.SetMark(market, self.index_ticks[market], venue_rate_e8=rate_e8)
             )
 
     def watch(self):
@@ -180,16 +184,18 @@ class Perpetuals:
             if each.account in self.auditor.locked[number]:
                 continue
             if each.equity < each.maintenance and each.is_open and now_us <= each.fresh_until_us:
-                due[notes.Liquidate(each.account)] = RENOMINATE_US
+                due[perpetual_notes.Liquidate(each.account)] = RENOMINATE_US
             elif each.equity < each.maintenance:
-                self._remember(notes.Liquidate(each.account))
+                self._remember(perpetual_notes.Liquidate(each.account))
             elif each.equity * 80 < each.maintenance * 100:
-                due[notes.MarginCall(*each[:3])] = CALL_AGAIN_US
+                due[perpetual_notes.MarginCall(*each[:3])] = CALL_AGAIN_US
         assert set(found) <= set(due), "the watchlist named somebody who is not at risk"
         for note in found:
             self._remember(note)
         for note, again_us in due.items():
-            is_waiting = now_us < self.noted_us[notes.Liquidate(note.account)] + RENOMINATE_US
+            is_waiting = (
+                now_us < self.noted_us[perpetual_notes.Liquidate(note.account)] + RENOMINATE_US
+            )
             assert is_waiting or now_us < self.noted_us[note] + again_us, f"{note} was missed"
 
     def _remember(self, note):

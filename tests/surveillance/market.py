@@ -8,7 +8,8 @@ from engine.admission.view import View
 from engine.surveillance.specs import Thresholds
 from engine.surveillance.surveillance import Surveillance
 from schemas.codes import OrderType, Side
-from schemas.notes import Deposit, ListMarket, OpenAccount, SetMark, Transfer
+from schemas.notes import Deposit, ListMarket, OpenAccount
+from schemas.perpetual_notes import SetMark, Transfer
 from tapeline.listing import DEFAULT_MARKETS
 from tests.engine.pipeline import Core
 

@@ -14,7 +14,8 @@ from msgspec.structs import replace
 from connectors.hyperliquid.coin import cloid_of
 from schemas.codes import House
 from schemas.desk_notes import Quote, VenueDone, VenueFill, VenueFunding, VenueOrder
-from schemas.notes import Alert, SetMark
+from schemas.notes import Alert
+from schemas.perpetual_notes import SetMark
 from tapeline.audit import run
 from tapeline.audit.schedule import reconcile
 from tapeline.errors import UserError

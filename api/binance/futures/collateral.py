@@ -15,7 +15,7 @@ from api.service import RefusedError, Service
 from engine.admission.request import Request, change_collateral
 from schemas.amounts import MAX_UNITS
 from schemas.codes import Reason
-from schemas.notes import AdjustMargin, ConfigurePosition, Transfer
+from schemas.perpetual_notes import AdjustMargin, ConfigurePosition, Transfer
 from schemas.specs import MAX_LEVERAGE, Asset
 
 TO_FUTURES = {"MAIN_UMFUTURE": True, "UMFUTURE_MAIN": False}

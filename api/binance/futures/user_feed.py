@@ -16,7 +16,7 @@ from schemas.amounts import format_units
 from schemas.batches import EventBatch
 from schemas.codes import Flag, Purpose, Wallet
 from schemas.note_codec import read_notes
-from schemas.notes import ConfigurePosition, MarginCall
+from schemas.perpetual_notes import ConfigurePosition, MarginCall
 from schemas.rows import JournalLineCursor
 
 _Placed = Iterator[tuple[int, int, Json]]  # Events, each with its sequence number and its account.

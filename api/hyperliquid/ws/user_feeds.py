@@ -13,7 +13,7 @@ from engine.admission.order_state import Fill, OrderState
 from schemas.batches import EventBatch
 from schemas.codes import Change, Purpose, Reason, Side
 from schemas.note_codec import read_notes
-from schemas.notes import SettleFunding
+from schemas.perpetual_notes import SettleFunding
 from schemas.rows import JournalLineCursor
 from sinks import position_history
 from sinks.position_history import FundingPayment, PositionFill

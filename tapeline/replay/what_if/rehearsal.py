@@ -11,7 +11,8 @@ from engine.ledger.settlement import Settlement
 from engine.matching.lane import LANE_COUNT, Lane, split
 from schemas.codes import OrderType
 from schemas.desk_notes import ConfigureDesk, FundReserve
-from schemas.notes import ConfigurePosition, Deposit, ListMarket, Note, SettleFunding, Transfer
+from schemas.notes import Deposit, ListMarket, Note
+from schemas.perpetual_notes import ConfigurePosition, SettleFunding, Transfer
 from tapeline.replay.what_if.score import Score
 from tapeline.replay.what_if.script import Demand
 from tapeline.replay.what_if.venue import QuotedVenue

@@ -10,15 +10,8 @@ from schemas.codes import Flag, Phase
 from schemas.desk_notes import ConfigureDesk, Deal, FundReserve, Quote, VenueBalance, VenueOrder
 from schemas.markets import Catalog
 from schemas.note_codec import read_notes
-from schemas.notes import (
-    ConfigureAccount,
-    ConfigureMarket,
-    ListMarket,
-    Note,
-    OpenAccount,
-    SetMark,
-    SettleFunding,
-)
+from schemas.notes import ConfigureAccount, ConfigureMarket, ListMarket, Note, OpenAccount
+from schemas.perpetual_notes import SetMark, SettleFunding
 from schemas.rows import TradeCursor
 from schemas.specs import MarketRules
 

@@ -6,7 +6,8 @@ from engine.matching.reach import is_beyond
 from schemas.amounts import E8, MILLION, divide_up
 from schemas.codes import VENUE_OF
 from schemas.desk_notes import VenueDone, VenueFill, VenueFunding, VenueOrder
-from schemas.notes import Note, SettleFunding
+from schemas.notes import Note
+from schemas.perpetual_notes import SettleFunding
 
 
 class QuotedVenue:

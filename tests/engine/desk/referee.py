@@ -7,7 +7,7 @@ from math import ceil, floor
 from msgspec.structs import replace
 
 from engine.desk.exposure import SOURCES, Exposure
-from schemas import desk_notes, notes
+from schemas import desk_notes, notes, perpetual_notes
 from schemas.codes import VENUE_OF, Flag, House, Purpose, Reason, Side, Status, Step, Wallet, names
 from schemas.layouts import BalanceUpdate, JournalLine, OrderEvent, PositionUpdate, Trade
 from schemas.specs import DAY_US, HOUR_US
@@ -128,15 +128,15 @@ class DeskReferee:
         match note:
             case notes.Refusal():
                 self.seen[f"refused {names(Reason)[note.reason]}"] += 1
-            case notes.Liquidate():
+            case perpetual_notes.Liquidate():
                 self.seen[f"step {names(Step)[note.step]}"] += 1
             case notes.ListMarket():
                 self.specs[note.market.id] = note.market
             case notes.ConfigureMarket() if note.rules:
                 self.specs[note.market] = replace(self.specs[note.market], rules=note.rules)
-            case notes.SetMark():
+            case perpetual_notes.SetMark():
                 self.marks[note.market] = note.mark_ticks
-            case notes.SettleFunding() if self.specs[note.market].rules.dealer:
+            case perpetual_notes.SettleFunding() if self.specs[note.market].rules.dealer:
                 for (account, market), lots in self.size.items():
                     if account > 0 and market == note.market:
                         units = self.value(market, lots, self.marks[market]) * note.rate_e8

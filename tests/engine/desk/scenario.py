@@ -9,7 +9,7 @@ from engine.admission.request import operate
 from engine.desk.exposure import SOURCES, Exposure
 from engine.desk.watch import DeskWatch
 from engine.risk.watchlist import Watchlist
-from schemas import desk_notes, notes
+from schemas import desk_notes, notes, perpetual_notes
 from schemas.codes import House, Reason, Side, names
 from schemas.specs import DealerRules
 from tests.engine.desk.referee import DeskReferee
@@ -57,7 +57,7 @@ class DeskRows(PerpetualRows):
     def row_price(self, price, *, on=None, rate="0%"):
         market_id, spec = self.market(on)
         ticks, rate_e8 = steps(price, tick_of(spec)), 100 * millionths(rate)
-        self._operate(notes.SetMark(market_id, ticks, venue_rate_e8=rate_e8))
+        self._operate(perpetual_notes.SetMark(market_id, ticks, venue_rate_e8=rate_e8))
         self.row_quote(f"100000@{Fraction(price) - 1}", f"100000@{Fraction(price) + 1}", on=on)
 
     def row_venue(self, house, equity, *, margin="0", key=""):

@@ -6,7 +6,7 @@ from math import ceil
 
 from msgspec.structs import replace
 
-from schemas import notes
+from schemas import notes, perpetual_notes
 from schemas.codes import (
     Action,
     Change,
@@ -82,12 +82,12 @@ class Auditor:
             or command.reason
             or getattr(note, "reason", 0) == Reason.CANCEL_TIMER
         )
-        if not (fell_due or isinstance(note, notes.SettleFunding)):
+        if not (fell_due or isinstance(note, perpetual_notes.SettleFunding)):
             assert all(self._now_us < due for due in self._funding_us.values()), "funding is late"
         for each in filter(None, [note, *outcomes]):
             self.notes.append(each)
             self.seen[type(each).__name__] += 1
-            if isinstance(each, notes.Refusal | notes.Declined):
+            if isinstance(each, notes.Refusal | perpetual_notes.Declined):
                 self._reasons[command.sequence] = each.reason
                 self.seen[names(Reason)[each.reason]] += 1
         moved = self._post(rows[0])
@@ -105,7 +105,9 @@ class Auditor:
                 fills = []
         lines = [line for trade in rows[Trade] for line in rows[trade.trade_id]]
         debts = [-line.amount_units for line in lines if line.account == House.BAD_DEBT]
-        assert debts == [each.amount_units for each in outcomes if isinstance(each, notes.BadDebt)]
+        assert debts == [
+            each.amount_units for each in outcomes if isinstance(each, perpetual_notes.BadDebt)
+        ]
 
     def _post(self, lines):
         """Return what moved, by purse and purpose."""
@@ -128,28 +130,28 @@ class Auditor:
                 spec = model.specs[market]
                 phase = spec.phase if phase is None else phase
                 model.specs[market] = replace(spec, rules=rules or spec.rules, phase=phase)
-            case notes.SetMark(market, index_ticks, mark_ticks):
+            case perpetual_notes.SetMark(market, index_ticks, mark_ticks):
                 model.marks[market], rules = note, model.rules(market)
                 assert abs(mark_ticks - index_ticks) <= index_ticks * ppm(rules.max_basis_ppm)
                 self._funding_us.setdefault(market, _next_multiple(self._now_us, rules))
-            case notes.SettleFunding():
+            case perpetual_notes.SettleFunding():
                 self._check_funding(note, moved)
-            case notes.ConfigurePosition(account, market, leverage, is_isolated):
+            case perpetual_notes.ConfigurePosition(account, market, leverage, is_isolated):
                 holding = model.holding(account, market)
                 assert is_isolated in (None, holding.is_isolated) or not holding.size
                 holding.leverage = leverage or holding.leverage
                 holding.is_isolated = holding.is_isolated if is_isolated is None else is_isolated
-            case notes.Transfer(account, asset, units) if units < 0:
+            case perpetual_notes.Transfer(account, asset, units) if units < 0:
                 self._check_taking(account, asset)
-            case notes.AdjustMargin(account, market, units) if units > 0:
+            case perpetual_notes.AdjustMargin(account, market, units) if units > 0:
                 self._check_taking(account, model.specs[market].quote.id)
-            case notes.AdjustMargin(account, market):
+            case perpetual_notes.AdjustMargin(account, market):
                 holding, purse = model.holding(account, market), model.purse(account, market)
                 left = model.standing(purse)
                 needed = max(left.maintenance, model.initial(market, holding, abs(holding.size)))
                 assert min(model.money[purse], left.equity) >= needed, "needed margin was taken"
                 assert self._now_us <= left.fresh_until_us
-            case notes.Liquidate():
+            case perpetual_notes.Liquidate():
                 self._check_step(note)
 
     def _check_taking(self, account, asset):

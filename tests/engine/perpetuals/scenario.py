@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from engine.admission import request as requests
 from engine.risk.marking import index_price
 from engine.risk.watchlist import Watchlist
-from schemas import notes
+from schemas import perpetual_notes
 from schemas.codes import House, Side, Step, Wallet, names
 from schemas.specs import MarginTier, PerpetualRules
 from tests.engine.perpetuals.auditor import Auditor
@@ -50,17 +50,19 @@ class PerpetualRows(RequestRows):
     def row_index(self, *prices, on=None, within="0%"):
         market_id, spec = self.market(on)
         sources_ticks = [steps(price, tick_of(spec)) for price in prices]
-        self._operate(notes.SetMark(market_id, index_price(sources_ticks, millionths(within), 1)))
+        self._operate(
+            perpetual_notes.SetMark(market_id, index_price(sources_ticks, millionths(within), 1))
+        )
 
     def _move_money(self, kind, account, amount, *, on=None):
         market_id, spec = self.market(on)
-        where = market_id if kind is notes.AdjustMargin else spec.quote.id
+        where = market_id if kind is perpetual_notes.AdjustMargin else spec.quote.id
         note = kind(self._account(account), where, steps(amount, unit(spec.quote)))
         self._submit(requests.change_collateral(note))
 
-    row_transfer = partialmethod(_move_money, notes.Transfer)
-    row_insure = partialmethod(_move_money, notes.FundInsurance)
-    row_margin = partialmethod(_move_money, notes.AdjustMargin)
+    row_transfer = partialmethod(_move_money, perpetual_notes.Transfer)
+    row_insure = partialmethod(_move_money, perpetual_notes.FundInsurance)
+    row_margin = partialmethod(_move_money, perpetual_notes.AdjustMargin)
 
     def row_trader(self, name, amount, *settings):
         self.row_account(name, "1000000", self.market(None)[1].quote.name)
@@ -69,7 +71,7 @@ class PerpetualRows(RequestRows):
             self.row_set(name, *settings)
 
     def row_set(self, account, *settings, on=None):
-        note = notes.ConfigurePosition(self._account(account), self.market(on)[0])
+        note = perpetual_notes.ConfigurePosition(self._account(account), self.market(on)[0])
         for word in settings:
             if word.endswith("x"):
                 note = replace(note, leverage=int(word[:-1]))
@@ -83,7 +85,7 @@ class PerpetualRows(RequestRows):
         self._submit(requests.move(self._account(account), market_id, *terms, 0, name))
 
     def row_nominate(self, account):
-        self._operate(notes.Liquidate(self._account(account)))
+        self._operate(perpetual_notes.Liquidate(self._account(account)))
 
     def _rules(self, spec, *, tiers, basis="0%", window="300s", funding="28800s", **rules):
         perpetual = PerpetualRules(
@@ -157,14 +159,17 @@ class PerpetualScenario(Scenario):
             expect(portfolio.withdrawable_units() * unit(asset), Fraction(withdrawable))
 
     def row_steps(self, *expected):
-        expect([names(Step)[note.step] for note in self._new(notes.Liquidate)], list(expected))
+        expect(
+            [names(Step)[note.step] for note in self._new(perpetual_notes.Liquidate)],
+            list(expected),
+        )
 
     def row_calls(self, *accounts):
         expected = [self.rows.accounts[name] for name in accounts]
-        expect([note.account for note in self._new(notes.MarginCall)], expected)
+        expect([note.account for note in self._new(perpetual_notes.MarginCall)], expected)
 
     def row_funded(self, *rates, premium=None):
-        fundings = self._new(notes.SettleFunding)
+        fundings = self._new(perpetual_notes.SettleFunding)
         if premium:
             expect(fundings[-1].premium_e8, 100 * millionths(premium))
         found = [Fraction(note.rate_e8, 10**6) for note in fundings]
