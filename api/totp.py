@@ -37,12 +37,15 @@ class Totp:
         uri = TOTP(secret).provisioning_uri(f"account {account}", issuer_name="Tapeline")
         return nonce, secret, uri
 
-    async def enrol(self, account: int, nonce: str, code: str, current_code: str) -> None:
-        """Take up an offer. To replace a secret takes a code of that one too."""
-        step = self._step_of(account, nonce, code)
-        if self.is_enrolled(account):
-            self.check(account, current_code)
-        await self._log(account, f"{nonce}:{step}")
+    async def enrol(self, account: int, nonce: str, code: str) -> None:
+        """Take up an offer. It guards against a stolen API key, so no such key may lead here."""
+        await self._log(account, f"{nonce}:{self._step_of(account, nonce, code)}")
+
+    async def issue(self, account: int, operator: str) -> tuple[str, str]:
+        """Enrol a new secret on an operator's word. Gives it, and its URI."""
+        nonce, secret, uri = self.offer(account)
+        await set_totp(self._service, SetTotp(account, f"{nonce}:0", operator=operator))
+        return secret, uri
 
     async def remove(self, account: int, code: str) -> None:
         self.check(account, code)
@@ -77,10 +80,7 @@ class Totp:
 
 
 async def set_totp(service: Service, note: SetTotp) -> None:
-    """No login outlives the rules that it came in under.
-
-    One whose key may withdraw could otherwise enrol an authenticator without the password.
-    """
+    """No login outlives the rules that it came in under."""
     await service.execute(operate(note))
     logins = service.view.registry.logins.of(note.account)
     await service.revoke([login.key_id for login in logins], note.operator)

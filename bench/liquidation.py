@@ -31,8 +31,8 @@ from schemas.codes import Flag, OrderType, Side
 from schemas.notes import Deposit, ListMarket, OpenAccount
 from schemas.perpetual_notes import SetMark, Transfer
 from streams.sockets import listen
+from tapeline.demo.markets import DEMO_MARKETS
 from tapeline.folder import DataFolder
-from tapeline.listing import DEFAULT_MARKETS
 from tapeline.processes.relay import Workers
 from tapeline.processes.sequencer import tune_collector
 
@@ -40,7 +40,7 @@ SIZE = 100_000
 ROUNDS = 3
 TARGET_MS = 100
 
-_SPEC = next(spec for spec in DEFAULT_MARKETS if spec.symbol == "BTCUSDT-PERP")
+_SPEC = next(spec for spec in DEMO_MARKETS if spec.symbol == "BTCUSDT-PERP")
 _MARKET, _USDT, _CENT_UNITS = 1, 2, 10**6
 _ENTRY_TICKS, _LOTS = 5_000_000, 10_000  # Each holds 0.1 BTC from 50,000, in cross margin.
 # Half are long. A few of those have little, and the rest from 400 to 1,400 USDT.

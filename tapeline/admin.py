@@ -23,6 +23,10 @@ TOKEN_VARIABLE = "TAPELINE_TOKEN"
 _TIMEOUT_S = 30
 
 
+class InDoubtError(UserError):
+    """The call may have been carried out."""
+
+
 class NewAccount(Struct):
     account: int
     api_key: str
@@ -42,8 +46,16 @@ class AdminClient:
     def as_owner(cls, folder: DataFolder, url: str) -> Self:
         return cls(url, admin_token(read_master_key(folder)))
 
-    def call(self, method: str, path: str, body: object = None, timeout_s: int = _TIMEOUT_S) -> Any:
-        """The answer's JSON. `path` follows `/admin/v1`."""
+    def call(
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        timeout_s: int = _TIMEOUT_S,
+        key: str = "",
+    ) -> Any:
+        """The answer's JSON. `path` follows `/admin/v1`, and `key` is an idempotency key."""
+        headers = self._headers | ({"Idempotency-Key": quote(key, errors="replace")} if key else {})
         url = urlsplit(self._url)
         target = f"{url.path.rstrip('/')}/admin/v1{path}"
         # Not urllib, which would hand the token to any proxy that the environment names.
@@ -51,19 +63,20 @@ class AdminClient:
         try:
             with closing(open_to(url.netloc, timeout=timeout_s)) as connection:
                 content = None if body is None else json.encode(body)
-                connection.request(method, target, content, self._headers)
+                connection.request(method, target, content, headers)
                 response = connection.getresponse()
                 answer = response.read()
         except UnicodeError:
             raise UserError("an argument is not valid text") from None
         except (OSError, HTTPException) as error:
-            raise UserError(f"the exchange at {self._url} did not answer: {error}") from None
+            raise InDoubtError(f"the exchange at {self._url} did not answer: {error}") from None
+        failure = InDoubtError if response.status >= 500 else UserError
         try:
             if response.status == 200:
                 return json.decode(answer)
-            raise UserError(json.decode(answer, type=_Failure).error)
+            raise failure(json.decode(answer, type=_Failure).error)
         except DecodeError:
-            raise UserError(f"{self._url} answered {response.status}, not as Tapeline") from None
+            raise failure(f"{self._url} answered {response.status}, not as Tapeline") from None
 
 
 def owner_link(folder: DataFolder, url: str) -> str:

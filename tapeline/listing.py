@@ -9,15 +9,20 @@ from tapeline.errors import UserError
 from tapeline.plan import Plan
 
 CONFIG_OPERATOR = "config"
-DEFAULT_MARKETS = [
-    MarketTerms(
-        base=base, quote="USDT", tick="0.01", lot=lot, min_notional="5", perpetual=is_perpetual
-    ).spec({})
-    for is_perpetual in (False, True)
-    for base, lot in [("BTC", "0.00001"), ("ETH", "0.0001")]
-]
 
 logger = logging.getLogger(__name__)
+
+
+def usual_markets(**perpetual_terms: object) -> list[MarketSpec]:
+    common = {"quote": "USDT", "tick": "0.01", "min_notional": "5"}
+    return [
+        MarketTerms.model_validate({"base": base, "lot": lot, **common, **of_kind}).spec({})
+        for of_kind in ({}, {"perpetual": True, **perpetual_terms})
+        for base, lot in [("BTC", "0.00001"), ("ETH", "0.0001")]
+    ]
+
+
+DEFAULT_MARKETS = usual_markets()
 
 
 def markets_to_list(catalog: Catalog, configured: list[MarketSpec] | None) -> list[MarketSpec]:

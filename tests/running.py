@@ -25,6 +25,7 @@ from schemas.note_codec import read_notes
 from streams.log import Position
 from tapeline.admin import AdminClient, NewAccount, create_account
 from tapeline.compiled import ROOT
+from tapeline.demo.markets import RECKLESS_TERMS
 from tapeline.folder import DataFolder
 from tapeline.identity import read_master_key
 
@@ -203,7 +204,7 @@ class Running:
 
     def list_perpetual(self, base, index=None, **terms):
         """List a perpetual against USDT, pin its index if one is given, and give BASEUSDT-PERP."""
-        symbol = self.list_market(base, perpetual=True, **terms)
+        symbol = self.list_market(base, perpetual=True, **RECKLESS_TERMS | terms)
         if index is not None:
             self.set_index(symbol, index)
         return symbol

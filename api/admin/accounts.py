@@ -9,6 +9,7 @@ from starlette.exceptions import HTTPException
 
 from api.admin.guard import AccountsOperator, AccountsViewer, Operator
 from api.admin.markets import find_market
+from api.admin.moving import IdempotencyKey, move_once
 from api.admin.terms import Amount, Count, Terms, plain
 from api.keys import api_key_of, new_key_id, secret_of
 from api.service import RefusedError
@@ -153,11 +154,14 @@ async def change_account(
 
 @router.post("/{account}/funds")
 async def fund_account(
-    operator: AccountsOperator, account: int, funds: dict[str, Amount]
+    operator: AccountsOperator,
+    account: int,
+    funds: dict[str, Amount],
+    idempotency_key: IdempotencyKey = None,
 ) -> AccountDetail:
-    """Adds these amounts, each time that it is called."""
-    for asset, units in _funding(operator, account, funds):
-        await operator.carry_out(Deposit(account, asset, units))
+    """Adds these amounts."""
+    for step, (asset, units) in enumerate(sorted(_funding(operator, account, funds))):
+        await move_once(operator, Deposit(account, asset, units), idempotency_key, step)
     return _detail(operator, account)
 
 

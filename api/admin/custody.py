@@ -14,7 +14,7 @@ from api.custody.addresses import canonical
 from api.custody.waiting import approvals_missing, why_it_waits
 from api.custody.wallets import ShownChain, shown_chains
 from api.keys import is_first_hand
-from api.totp import set_totp
+from api.totp import Totp, set_totp
 from engine.custody.checks import MAX_TEXT_LENGTH, is_text
 from engine.custody.withdrawals import is_signed
 from schemas.codes import Stage, names
@@ -136,6 +136,15 @@ async def unblock_address(operator: Owner, address: str) -> ShownBlock:
         raise HTTPException(404, "that address is not blocked")
     await operator.carry_out(BlockAddress(block.address, False))
     return _shown_block(block)
+
+
+@router.post("/accounts/{account}/totp")
+async def issue_totp(operator: Owner, account: int) -> dict[str, str]:
+    """For a customer with no password, who cannot enrol in the console. It replaces any other."""
+    find_account(operator, account)
+    totp = Totp(operator.admin.service, operator.admin.master_key)
+    secret, uri = await totp.issue(account, operator.name)
+    return {"secret": secret, "uri": uri}
 
 
 @router.delete("/accounts/{account}/totp")

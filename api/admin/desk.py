@@ -9,12 +9,12 @@ from api.admin.desk_settings import ShownSetting, parse_changes, shown_settings
 from api.admin.desk_state import DeskReport, ShownDesk
 from api.admin.futures import ShownPosition, shown_position
 from api.admin.guard import AccountsViewer, AnyOperator, MarketsOperator, Operator, Owner
+from api.admin.moving import IdempotencyKey, earlier_move, move_once
 from api.admin.terms import Amount, Count, Terms, plain
-from engine.admission.request import change_collateral
 from engine.admission.view import View
 from engine.risk.position import Position
 from schemas.desk_notes import ConfigureDesk, FundReserve
-from schemas.notes import Deposit, OpenAccount
+from schemas.notes import Deposit, MoveFunds, OpenAccount
 from schemas.specs import Asset
 
 router = APIRouter(prefix="/desk")
@@ -73,16 +73,18 @@ async def change_settings(
 
 
 @router.post("/reserve")
-async def fund_reserve(operator: Owner, given: ReserveFunding) -> ShownDesk:
+async def fund_reserve(
+    operator: Owner, given: ReserveFunding, idempotency_key: IdempotencyKey = None
+) -> ShownDesk:
     """Only an owner may, as it takes money from an account for good."""
     name = _asset_of_desk(operator).name
     asset, units = parse_amount(operator, name, given.amount)
     if given.account is None:
-        account = await _account_with_play_money(operator, name, given.amount)
+        account = await _account_with_play_money(operator, name, given.amount, idempotency_key)
     else:
         account = find_account(operator, given.account).id
-    note = FundReserve(account, asset, units, operator=operator.name)
-    await operator.admin.service.execute(change_collateral(note))
+    step = int(given.account is None)
+    await move_once(operator, FundReserve(account, asset, units), idempotency_key, step)
     return await show_desk(operator)
 
 
@@ -121,13 +123,15 @@ def _routed(view: View, position: Position) -> RoutedPosition:
     )
 
 
-async def _account_with_play_money(operator: Operator, name: str, amount: str) -> int:
+async def _account_with_play_money(
+    operator: Operator, name: str, amount: str, key: str | None
+) -> int:
     if not operator.admin.sandbox:
         raise HTTPException(403, "name the account that pays: only a sandbox can make money")
     [(asset, units)] = parse_deposits(operator, {name: amount})
-    opened = (await operator.carry_out(OpenAccount())).note
-    assert isinstance(opened, OpenAccount)
-    await operator.carry_out(Deposit(opened.account, asset, units))
+    opened = earlier_move(operator, key) or (await operator.carry_out(OpenAccount())).note
+    assert isinstance(opened, MoveFunds | OpenAccount)
+    await move_once(operator, Deposit(opened.account, asset, units), key)
     return opened.account
 
 

@@ -7,8 +7,8 @@ from starlette.exceptions import HTTPException
 from api.admin.accounts import find_account, parse_amount
 from api.admin.guard import AccountsViewer, AnyOperator, Operator, Owner
 from api.admin.markets import find_market
+from api.admin.moving import IdempotencyKey, move_once
 from api.admin.terms import Amount, Count, Terms, plain
-from engine.admission.request import change_collateral
 from engine.admission.view import View
 from engine.risk.contract import Contract
 from engine.risk.marking import funding_rate_e8
@@ -97,14 +97,15 @@ async def show_insurance(operator: AnyOperator) -> list[ShownFund]:
 
 
 @router.post("/insurance")
-async def fund_insurance(operator: Owner, given: Contribution) -> list[ShownFund]:
+async def fund_insurance(
+    operator: Owner, given: Contribution, idempotency_key: IdempotencyKey = None
+) -> list[ShownFund]:
     """Only an owner may, as it takes money from an account for good."""
     find_account(operator, given.account)
     asset, units = parse_amount(operator, given.asset, given.amount)
     if asset not in operator.view.futures.settlement_assets():
         raise HTTPException(400, f"no perpetual settles in {given.asset}")
-    note = FundInsurance(given.account, asset, units, operator=operator.name)
-    await operator.admin.service.execute(change_collateral(note))
+    await move_once(operator, FundInsurance(given.account, asset, units), idempotency_key)
     return shown_funds(operator.view)
 
 

@@ -57,11 +57,9 @@ class MarginTierTerms(Terms):
     maintenance: Amount
 
 
-_DEFAULT_TIERS = tuple(
+DEFAULT_TIERS = tuple(
     MarginTierTerms(max_notional=notional, max_leverage=leverage, maintenance=maintenance)
     for notional, leverage, maintenance in [
-        ("50000", 100, "0.005"),
-        ("250000", 50, "0.01"),
         ("1000000", 20, "0.025"),
         ("5000000", 10, "0.05"),
         ("20000000", 5, "0.1"),
@@ -69,14 +67,20 @@ _DEFAULT_TIERS = tuple(
         ("100000000", 1, "0.5"),
     ]
 )
-_PERPETUAL_DEFAULTS = {"maker_fee": "0.0002", "taker_fee": "0.0005", "margin_tiers": _DEFAULT_TIERS}
+# A band that is wider than the lowest maintenance margin lets two accounts drain the insurance
+# fund: one bids at its edge for the other's liquidation.
+_PERPETUAL_DEFAULTS = {
+    "maker_fee": "0.0002",
+    "taker_fee": "0.0005",
+    "margin_tiers": DEFAULT_TIERS,
+    "band": "0.02",
+}
 # Hyperliquid takes 0.045% and no order under 10, and funds hourly at 4% at most.
-_DEALER_DEFAULTS = {
+_DEALER_DEFAULTS = _PERPETUAL_DEFAULTS | {
     "perpetual": True,
     "maker_fee": "0.0006",
     "taker_fee": "0.0006",
-    "margin_tiers": tuple(tier for tier in _DEFAULT_TIERS if tier.max_leverage <= 10),
-    "band": "0.02",
+    "margin_tiers": tuple(tier for tier in DEFAULT_TIERS if tier.max_leverage <= 10),
     "funding_interval_s": "3600",
     "interest": "0.000012",
     "max_funding": "0.04",

@@ -111,7 +111,7 @@ async def enrol_in_totp(visit: Visitor, given: Enrolment) -> None:
     version = await visit.prove_password(given.password)
     if visit.console.totp.is_enrolled(account := visit.account):
         raise HTTPException(409, "the second factor is on already")
-    await visit.console.totp.enrol(account, given.nonce, given.code, "")
+    await visit.console.totp.enrol(account, given.nonce, given.code)
     await visit.start_customer_login(account, version)
 
 

@@ -77,7 +77,6 @@ class Visit:
         self._set_cookie(LOGIN_COOKIE, cookie, login.lasts_us // 1_000_000)
 
     async def start_customer_login(self, account: int, password_version: int) -> None:
-        # A key that may withdraw may also enrol in TOTP, which must take the password.
         may_withdraw = self.admin.sandbox or self.console.totp.is_enrolled(account)
         usual: tuple[Permission, ...] = "read", "trade"
         login = StartLogin(

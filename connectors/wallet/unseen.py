@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from connectors.chains.chain import Blocks, Node, NodeUnavailable
 from connectors.wallet.books import Books
+from engine.custody.vault import Vault
 from schemas.custody_notes import ChainTransaction
 
 ADDRESSES_A_SCAN = 10
@@ -65,7 +66,10 @@ class Unseen:
         return [waiting.popleft() for _ in range(min(ADDRESSES_A_SCAN, len(waiting)))]
 
     def _lost(self, height: int, blocks: Blocks) -> list[ChainTransaction]:
-        """Claims the outputs that a reorganisation took, which displaces the payments from them."""
+        """Claims the outputs that a reorganisation took, which displaces the payments from them.
+
+        A withdrawal's payment stays while its coin could return, or it could be paid twice.
+        """
         vault = self._vault
         touched = {change.coin for each in blocks.transactions for change in each.changes}
         self._gone_since = {
@@ -75,10 +79,30 @@ class Unseen:
             if coin not in vault.coins and coin not in touched
             if coin.partition(":")[0] not in vault.payments  # That would make it again.
         }
-        lost = tuple(coin for coin, at in self._gone_since.items() if height - at >= LOST_BLOCKS)
-        if not lost:
+        gone = {coin for coin, at in self._gone_since.items() if height - at >= LOST_BLOCKS}
+        if not gone:
+            return []
+        unminable = _unminable(vault)
+        for payment in list(vault.payments.values()):
+            for coin in payment.claims if payment.withdrawals else ():
+                if coin in gone and coin.partition(":")[0] not in unminable:
+                    gone.remove(coin)
+                    problem = f"a reorganisation took {coin}, so {payment.hash} waits for it"
+                    self._books.alert(f"gone:{coin}", problem)
+        if not (lost := tuple(sorted(gone))):
             return []
         name = f"lost:{blocks.last_hash}"
-        problem = f"a reorganisation took {lost[0]} for good, so {name} ends the payments from it"
+        problem = f"a reorganisation took {lost[0]}, so {name} ends the payments from it"
         self._books.alert(f"lost:{lost[0]}", problem)
         return [ChainTransaction(name, height, (), lost)]
+
+
+def _unminable(vault: Vault) -> set[str]:
+    """Our payments that a confirmed rival rules out. Only that ever ends a withdrawal's."""
+    return {
+        payment.hash
+        for booking in vault.bookings
+        for payment in booking.payments
+        if payment.hash != booking.transaction.hash
+        if booking.transaction.changes or payment.withdrawals
+    }

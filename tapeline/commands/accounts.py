@@ -4,7 +4,18 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option, Typer
 
-from tapeline.commands.common import AsJson, Data, Url, call, parse_pairs, segment, show, show_all
+from tapeline.commands.common import (
+    AsJson,
+    Data,
+    IdempotencyKey,
+    Url,
+    call,
+    move_money,
+    parse_pairs,
+    segment,
+    show,
+    show_all,
+)
 
 app = Typer(no_args_is_help=True, help="Manage the accounts of a running exchange.")
 
@@ -61,13 +72,17 @@ def fund(
     up_to: Annotated[
         bool, Option("--up-to", help="Raise each balance to its amount. Safe to repeat.")
     ] = False,
+    idempotency_key: IdempotencyKey = None,
     data: Data = None,
     url: Url = None,
     as_json: AsJson = False,
 ) -> None:
     """Add play money, in a sandbox only."""
-    method, amounts = "PUT" if up_to else "POST", parse_pairs(funds, _FUND)
-    _show(call(data, url, method, f"/accounts/{account}/funds", amounts), as_json)
+    path, amounts = f"/accounts/{account}/funds", parse_pairs(funds, _FUND)
+    if up_to:
+        _show(call(data, url, "PUT", path, amounts), as_json)
+    else:
+        _show(move_money(data, url, path, amounts, idempotency_key), as_json)
 
 
 @app.command()
@@ -98,6 +113,12 @@ def change(
     """Change an account's tiers, its trade group or its level."""
     changes = {"tier": tier, "fee_tier": fee_tier, "trade_group": trade_group, "level": level}
     _show(call(data, url, "PATCH", f"/accounts/{account}", changes), as_json)
+
+
+@app.command()
+def issue_totp(account: int, data: Data = None, url: Url = None, as_json: AsJson = False) -> None:
+    """Give an account a new second factor, and show its secret once."""
+    show(call(data, url, "POST", f"/accounts/{account}/totp"), as_json)
 
 
 @app.command()

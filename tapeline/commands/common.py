@@ -12,6 +12,9 @@ Data = Annotated[
     Path | None, Option(metavar="DIR", help="Act as owner of the exchange running on this folder.")
 ]
 Url = Annotated[str | None, Option(help="Or call this exchange, with $TAPELINE_TOKEN.")]
+IdempotencyKey = Annotated[
+    str | None, Option(metavar="KEY", help="An earlier try's, so that the money moves once.")
+]
 Port = Annotated[int, Option(min=0, max=65535, help="For HTTP and WebSocket; 0 takes a free one.")]
 FixPort = Annotated[
     int | None, Option(min=0, max=65535, help="Also take FIX here; 0 takes a free one.")
@@ -33,6 +36,19 @@ def call(data: Path | None, url: str | None, method: str, path: str, body: objec
     from tapeline.admin import connect
 
     return connect(data, url).call(method, path, body)
+
+
+def move_money(data: Path | None, url: str | None, path: str, body: object, key: str | None) -> Any:
+    from secrets import token_hex
+
+    from tapeline.admin import InDoubtError, connect
+
+    key = key or token_hex(8)
+    try:
+        return connect(data, url).call("POST", path, body, key=key)
+    except InDoubtError as error:
+        advice = f"It may have been done, so repeat it with --idempotency-key {key}"
+        raise InDoubtError(f"{error}. {advice}") from None
 
 
 def segment(text: str) -> str:

@@ -4,7 +4,17 @@ from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
-from tapeline.commands.common import AsJson, Data, Url, call, parse_pairs, show, show_all
+from tapeline.commands.common import (
+    AsJson,
+    Data,
+    IdempotencyKey,
+    Url,
+    call,
+    move_money,
+    parse_pairs,
+    show,
+    show_all,
+)
 
 app = Typer(no_args_is_help=True, help="See and steer the dealer desk.")
 
@@ -62,12 +72,14 @@ def fund(
     account: Annotated[
         int | None, Option(help="Whose spot wallet pays. A sandbox needs nobody.")
     ] = None,
+    idempotency_key: IdempotencyKey = None,
     data: Data = None,
     url: Url = None,
     as_json: AsJson = False,
 ) -> None:
     """Add to the risk reserve, for good."""
-    desk = call(data, url, "POST", "/desk/reserve", {"amount": amount, "account": account})
+    body = {"amount": amount, "account": account}
+    desk = move_money(data, url, "/desk/reserve", body, idempotency_key)
     show({field: desk[field] for field in ("asset", "reserve", "min_reserve")}, as_json)
 
 

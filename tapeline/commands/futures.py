@@ -4,7 +4,16 @@ from typing import Annotated
 
 from typer import Argument, Typer
 
-from tapeline.commands.common import AsJson, Data, Url, call, parse_pairs, show_all
+from tapeline.commands.common import (
+    AsJson,
+    Data,
+    IdempotencyKey,
+    Url,
+    call,
+    move_money,
+    parse_pairs,
+    show_all,
+)
 
 app = Typer(no_args_is_help=True, help="See perpetuals, positions and the insurance fund.")
 
@@ -37,6 +46,7 @@ def insurance(data: Data = None, url: Url = None, as_json: AsJson = False) -> No
 def insure(
     account: int,
     funds: Annotated[str, Argument(metavar="ASSET=AMOUNT")],
+    idempotency_key: IdempotencyKey = None,
     data: Data = None,
     url: Url = None,
     as_json: AsJson = False,
@@ -44,4 +54,4 @@ def insure(
     """Move money from an account's spot wallet to the insurance fund, for good."""
     [(asset, amount)] = parse_pairs([funds], "ASSET=AMOUNT").items()
     body = {"account": account, "asset": asset, "amount": amount}
-    show_all(call(data, url, "POST", "/insurance", body), as_json, *_FUND_COLUMNS)
+    show_all(move_money(data, url, "/insurance", body, idempotency_key), as_json, *_FUND_COLUMNS)

@@ -16,9 +16,9 @@ from api.sandbox.play_money import FUTURES_FUNDS, spot_funds_units
 from schemas.specs import Asset
 from tapeline.admin import AdminClient, NewAccount, owner_link
 from tapeline.connect import ccxt_settings
+from tapeline.demo.markets import DEMO_MARKETS
 from tapeline.errors import UserError
 from tapeline.folder import DataFolder
-from tapeline.listing import DEFAULT_MARKETS
 from tapeline.plan import Config, Play, Traders
 from tapeline.serve import serve
 
@@ -69,7 +69,7 @@ def demo(
             banner = _banner(url, place, convert(opened, NewAccount), listed, symbols[0])
             print(banner, console_banner(folder, url), sep="\n", flush=True)
 
-        config = Config(DEFAULT_MARKETS if isinstance(show, Traders) else None)
+        config = Config(DEMO_MARKETS if isinstance(show, Traders) else None)
         serve(
             folder,
             host,

@@ -10,9 +10,9 @@ from connectors.hyperliquid.settings import VenueAccount, VenueSettings
 from streams.files import write_secret
 from tapeline.admin import AdminClient
 from tapeline.child import die_with
+from tapeline.demo.markets import DEMO_MARKETS
 from tapeline.errors import ONE_LINE_ERRORS, UserError, one_line
 from tapeline.folder import DataFolder
-from tapeline.listing import DEFAULT_MARKETS
 from tapeline.plan import Config, Traders
 from tapeline.serve import serve
 
@@ -41,7 +41,7 @@ def local_venue(folder: DataFolder, seed: int) -> Iterator[VenueSettings]:
 def _serve(folder: DataFolder, seed: int, parent_pid: int, news: Connection) -> None:
     os.setpgid(0, 0)  # Ctrl-C goes to the desk alone, which stops before its venue.
     die_with(parent_pid)
-    config, traders = Config(DEFAULT_MARKETS), Traders(seed, past_days=0)
+    config, traders = Config(DEMO_MARKETS), Traders(seed, past_days=0)
     try:
         serve(folder, "127.0.0.1", 0, sandbox=True, config=config, demo=traders, on_ready=news.send)
     except ONE_LINE_ERRORS as error:

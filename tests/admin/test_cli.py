@@ -107,7 +107,7 @@ def test_the_manuals_commands_run(exchange):
 def test_a_perpetual_is_listed_changed_marked_and_insured(run, text, exchange, base):
     symbol = f"{base}USDT-PERP"
     listed = run(f"market add {base} USDT tick=0.01 lot=0.01 --perpetual")
-    assert (listed["symbol"], listed["taker_fee"], listed["band"]) == (symbol, "0.0005", "0.1")
+    assert (listed["symbol"], listed["taker_fee"], listed["band"]) == (symbol, "0.0005", "0.02")
     changed = run(f"market set {symbol} margin_tiers=1000/10/0.02,9000/2/0.1 interest=0.0003")
     tiers = [tuple(tier.values()) for tier in changed["margin_tiers"]]
     assert tiers == [("1000", 10, "0.02"), ("9000", 2, "0.1")]

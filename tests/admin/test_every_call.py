@@ -52,7 +52,7 @@ def private(routes):
     def needed(method, path):
         if method == "GET" or path.endswith("listenKey"):
             return "read"
-        return "withdraw" if "/withdraw/" in path or "/totp" in path else "trade"
+        return "withdraw" if "/withdraw/" in path else "trade"
 
     return {
         (method, path): needed(method, path)

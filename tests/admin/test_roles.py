@@ -2,6 +2,7 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 from hypothesis import given, settings
@@ -64,6 +65,7 @@ CALLS = {
     "GET /blocklist": (None, "viewer auditor accounts"),
     "PUT /blocklist/{address}": ({}, "accounts"),
     "DELETE /blocklist/{address}": (None, ""),
+    "POST /accounts/{account}/totp": (None, ""),
     "DELETE /accounts/{account}/totp": (None, ""),
     "GET /wallets": (None, "viewer auditor accounts"),
     "GET /operators": (None, ""),
@@ -191,6 +193,24 @@ def test_a_top_up_deposits_once_however_often_it_is_sent(exchange):
     for answer in answers:
         balances = {b["asset"]: (b["available"], b["held"]) for b in answer["balances"]}
         assert balances == {"USDT": ("900", "100"), "BTC": ("3", "0")}
+
+
+def test_money_moves_once_for_each_idempotency_key(exchange):
+    token, number = admin_token(read_master_key(exchange.folder)), exchange.account().account
+
+    def statuses(request, body, key):
+        once = partial(call, exchange, token, request, body, {"Idempotency-Key": key})
+        with ThreadPoolExecutor(4) as threads:
+            return set(threads.map(lambda _: once()[0], range(4)))
+
+    funding, gift = f"POST /accounts/{number}/funds", {"account": number, "amount": "10"}
+    assert statuses(funding, {"USDT": "100", "BTC": "1"}, "fund") == {200}
+    assert statuses(funding, {"USDT": "100", "BTC": "2"}, "fund") == {409}
+    assert statuses(funding, {"USDT": "100"}, "two words") == {400}
+    assert statuses("POST /insurance", gift | {"asset": "USDT"}, "insure") == {200}
+    again = "account", "fund", number, "BTC=1", "USDT=100", "--idempotency-key", "fund", "--json"
+    balances = json.loads(output_of(*again, "--data", exchange.folder.root))["balances"]
+    assert {each["asset"]: each["available"] for each in balances} == {"USDT": "90", "BTC": "1"}
 
 
 def test_only_the_folders_token_chooses_its_name(exchange, tokens):

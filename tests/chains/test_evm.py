@@ -97,21 +97,21 @@ def test_a_token_sweep_asks_for_gas_first(world, ours, token):
 @pytest.mark.parametrize("mode", [Erc20.REVERTS, Erc20.RETURNS_FALSE, Erc20.DOES_NOTHING])
 def test_a_transfer_that_moves_nothing_fails_and_costs_its_fee(world, ours, token, mode):
     token.pay(ours.hot, 500)
-    token.set_mode(mode)
     ours.fund(ours.one)
-    payment = ours.send(ours.draft(world.new_address(), 200, TOKEN))
+    unsigned = ours.draft(world.new_address(), 200, TOKEN)
+    token.set_mode(mode)
+    ours.settle()
+    payment = ours.send(unsigned)
     (found,) = ours.settle()
     assert (found.claims, found.succeeded) == (payment.claims, False)
     assert gains(found) == {(ours.hot, COIN): -int(found.fee_atoms)}
 
 
-def test_coins_that_a_contract_refuses_stay_ours(world, ours):
+def test_nothing_is_drafted_for_a_contract_that_refuses_coins(world, ours):
     refuser = world.deploy_token().address
     ours.fund(ours.one)
-    ours.send(ours.draft(refuser, 200))
-    (found,) = ours.settle()
-    assert not found.succeeded
-    assert gains(found) == {(ours.hot, COIN): -int(found.fee_atoms)}
+    with pytest.raises(CannotPay, match="would revert"):
+        ours.draft(refuser, 200)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,6 @@ from websockets.sync.client import connect
 
 from api.keys import LINK_LASTS_S, admin_token, is_first_hand, link_ticket
 from tapeline.identity import read_master_key
-from tests.api.clients import Raw
 from tests.console.conftest import PASSWORD
 from tests.console.visitors import Visitor
 from tests.running import eventually, output_of
@@ -85,9 +84,8 @@ def enrol(visitor):
     return app.at(time.time() + 30)
 
 
-def test_removing_the_second_factor_by_the_api_ends_logins(exchange, ada):
-    key = SimpleNamespace(**ada.do("keys", password=PASSWORD, permissions=["withdraw"]))
-    Raw(exchange, key, "/sapi/v1/account/").ok("DELETE", "totp", totp=enrol(ada))
+def test_a_second_factor_from_an_owner_ends_logins(exchange, ada):
+    exchange.admin("POST", f"/accounts/{ada.do('session')['account']}/totp")
     assert not ada.is_signed_in
 
 

@@ -239,16 +239,27 @@ def test_the_desk_is_switched_set_and_funded(page, exchange, as_operator):
         answer = "it must be from 0.1 to 0.9" if ratio == "95%" else "Changed the desk's settings"
         expect(page.get_by_text(answer)).to_be_visible()
     payer = exchange.account(USDT=30_000).account
-    for path, label, shown in [
-        ("desk", "Reserve, USDT", "15,000.00"),
-        ("insurance", "In the fund", "15,000.00 USDT"),
+
+    def lose_the_answer(route):
+        if route.request.method == "GET":
+            return route.fallback()
+        route.fetch()
+        return route.abort()
+
+    for path, call, label, shown in [
+        ("desk", "**/v1/desk/reserve", "Reserve, USDT", "15,000.00"),
+        ("insurance", "**/v1/insurance", "In the fund", "15,000.00 USDT"),
     ]:
         page.goto(f"#/operate/{path}")
         expect(figure(page, label)).to_be_visible()
         page.get_by_label("From account").fill(str(payer))
         page.get_by_label("Amount").fill("15000")
-        press(page, "Review payment")
-        agree(page, "Add 15,000 USDT", f"leaves the spot wallet of account {payer}")
+        page.route(call, lose_the_answer)
+        for outcome in "cannot do it twice", "Added 15,000 USDT":
+            press(page, "Review payment")
+            agree(page, "Add 15,000 USDT", f"leaves the spot wallet of account {payer}")
+            expect(page.get_by_text(outcome).last).to_be_visible()
+            page.unroute(call)
         expect(figure(page, label)).to_have_text(shown)
     paid = f"from account: {payer} · amount: 15000 USDT"
     expect_in_log(page, "dora", paid, paid, "hedge ratio: 0.6", "mode: BETTING_MODE")

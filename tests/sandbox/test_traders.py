@@ -18,12 +18,12 @@ from engine.risk.watchlist import Watchlist
 from schemas.codes import OrderType, Phase, Side
 from schemas.notes import ConfigureMarket, Deposit, ListMarket, OpenAccount
 from schemas.perpetual_notes import Liquidate
+from tapeline.demo.markets import DEMO_MARKETS
 from tapeline.demo.pair import ROLES, Pair
 from tapeline.demo.path import PricePath
-from tapeline.listing import DEFAULT_MARKETS
 
 BOT = len(ROLES) + 1
-SPOT, PERPETUAL = (spec for spec in DEFAULT_MARKETS if spec.base.name == "BTC")
+SPOT, PERPETUAL = (spec for spec in DEMO_MARKETS if spec.base.name == "BTC")
 
 
 class World:

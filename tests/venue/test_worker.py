@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+from contextlib import contextmanager
 from decimal import Decimal
 
 import pytest
@@ -13,7 +14,7 @@ from msgspec.structs import replace
 
 from connectors.hyperliquid.coin import cloid_of
 from schemas.codes import House
-from schemas.desk_notes import Quote, VenueDone, VenueFill, VenueFunding, VenueOrder
+from schemas.desk_notes import Quote, VenueBalance, VenueDone, VenueFill, VenueFunding, VenueOrder
 from schemas.notes import Alert
 from schemas.perpetual_notes import SetMark
 from tapeline.audit import run
@@ -200,10 +201,24 @@ def test_a_worker_killed_at_any_step_doubles_nothing(desk, proxy, user, check, s
     assert desk.running.pids()["venue"] != pid
 
 
-def test_two_workers_at_once_do_no_harm(desk, venue, proxy, user, audit):
-    folder, config = desk.running.folder, read_config(desk.running.flags[1])
+@contextmanager
+def second_worker(desk, proxy, config):
+    folder, set_leverage = desk.running.folder, []
     plan = Plan(str(folder.root), True, config, sequencers=(folder.link_address,))
     command = [sys.executable, "-P", "-m", "tapeline.child", "venue", str(os.getpid()), "2"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, env=ENVIRONMENT) as second:
+        try:
+            proxy.always["updateLeverage"] = after(lambda: set_leverage.append(1))
+            second.stdin.write(structs.encode(plan))
+            second.stdin.close()
+            eventually(lambda: len(set_leverage) >= 2)
+            yield
+            assert second.poll() is None
+        finally:
+            second.kill()
+
+
+def test_two_workers_at_once_do_no_harm(desk, venue, proxy, user, audit):
     before, orders = venue.position("trading"), []
 
     def is_sent_by_both():
@@ -211,21 +226,28 @@ def test_two_workers_at_once_do_no_harm(desk, venue, proxy, user, audit):
         assert desk.end_of(orders[-1]).filled_lots == LOTS
         return len(sendings(proxy, orders[-1])) > 1
 
-    with subprocess.Popen(command, stdin=subprocess.PIPE, env=ENVIRONMENT) as second:
-        try:
-            set_leverage = []
-            proxy.always["updateLeverage"] = after(lambda: set_leverage.append(1))
-            second.stdin.write(structs.encode(plan))
-            second.stdin.close()
-            eventually(lambda: len(set_leverage) >= 2)
-            for _ in range(4):
-                eventually(is_sent_by_both)
-            assert second.poll() is None
-        finally:
-            second.kill()
+    with second_worker(desk, proxy, read_config(desk.running.flags[1])):
+        for _ in range(4):
+            eventually(is_sent_by_both)
     assert all(len(set(sendings(proxy, order))) == 1 for order in orders)
     assert venue.position("trading") - before == desk.position(user) == SIZE * len(orders)
     assert (result := audit()).outcome == "passed", result
+
+
+def test_of_two_workers_with_different_keys_only_one_sends(desk, venue, proxy, user, tmp_path):
+    agents = f"/accounts/{venue.traders['trading'].account.account}/agents"
+    agent = venue.running.admin("POST", agents, {"name": "second"})
+    (key_file := tmp_path / "second.key").write_text(agent["private_key"])
+    config, before = read_config(desk.running.flags[1]), venue.position("trading")
+    trading = replace(config.desk.trading, key_file=str(key_file))
+    with second_worker(desk, proxy, replace(config, desk=replace(config.desk, trading=trading))):
+        for _ in range(2):
+            assert desk.end_of(order := desk.route(user)).filled_lots == LOTS
+            assert len(set(sendings(proxy, order))) == 1
+    assert venue.position("trading") - before == desk.position(user) == 2 * SIZE
+    reports, first = desk.notes(VenueBalance), venue.wallets["trading"]["account_address"]
+    count = len(reports)
+    eventually(lambda: first in [each.signer.lower() for each in desk.notes(VenueBalance)[count:]])
 
 
 def test_with_users_long_in_a_rising_market_the_hedge_is_long_and_halves_the_loss(

@@ -110,9 +110,20 @@ def test_a_broadcast_with_no_answer_keeps_the_hold_and_is_sent_again(daemon):
     assert (len(payments(stand)), stand.on_chain(address)) == (1, Decimal("0.99"))
 
 
-def test_a_token_transfer_that_reverts_is_refunded_once(anvil):
+def test_a_token_transfer_that_would_revert_is_not_sent(anvil):
     stand = funded(anvil, token=anvil.deploy_token())
     stand.token.set_mode(stand.token.REVERTS)
+    anvil.mine()
+    address, gas = stand.withdraw(ALICE, 4, USDT), stand.on_chain(stand.hot)
+    stand.deposit(BOB, 1, USDT)
+    stand.settle()
+    assert stand.delays(address) == ["its transaction would revert"]
+    assert (stand.balance(ALICE, USDT), stand.on_chain(stand.hot)) == ((6, 4), gas)
+
+
+def test_a_token_transfer_that_fails_when_mined_is_refunded_once(anvil):
+    stand = funded(anvil, token=anvil.deploy_token())
+    stand.token.set_mode(stand.token.DOES_NOTHING)
     anvil.mine()
     address = stand.withdraw(ALICE, 4, USDT)
     stand.deposit(BOB, 1, USDT)

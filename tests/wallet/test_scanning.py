@@ -1,19 +1,26 @@
 from contextlib import suppress
 from decimal import Decimal
+from types import SimpleNamespace
 
 import pytest
 from msgspec import msgpack
 from msgspec.structs import replace
 
-from connectors.chains.chain import NodeUnavailable
+from connectors.chains.chain import Blocks, NodeUnavailable
 from connectors.chains.factory import scheme_of
 from connectors.signer.addresses import deposit_address
 from connectors.wallet.books import Halt
 from connectors.wallet.scanner import DOUBTFUL_POLLS, MAX_BLOCKS
-from schemas.codes import Wallet
+from connectors.wallet.unseen import LOST_BLOCKS, Unseen
+from engine.custody.vault import Vault
+from schemas.codes import Reason, Wallet
 from schemas.custody_notes import (
     AssignAddress,
     Booking,
+    Chain,
+    ChainTransaction,
+    CoinChange,
+    Payment,
     ReviewWithdrawal,
     RewindChain,
     ScanChain,
@@ -257,7 +264,9 @@ def test_a_withdrawal_that_a_contract_passes_to_a_customer_is_a_deposit(anvil):
     assert (stand.balance(ALICE), stand.balance(BOB)) == ((9, 0), (Decimal("0.99"), 0))
 
 
-def test_a_withdrawal_whose_coins_are_gone_for_good_goes_to_the_operators(litecoind, monkeypatch):
+def test_a_withdrawal_whose_coin_may_return_is_neither_refunded_nor_signed_again(
+    litecoind, monkeypatch
+):
     monkeypatch.setattr("connectors.wallet.unseen.LOST_BLOCKS", 4)
     stand = opened(litecoind)
     stand.act(Deposit(ALICE, stand.chain.tokens[0].asset, 10**8))
@@ -269,11 +278,36 @@ def test_a_withdrawal_whose_coins_are_gone_for_good_goes_to_the_operators(liteco
     reorganise(litecoind, CONFIRMATIONS, lost)
     outlast_doubt(stand)
     stand.confirm()
-    assert stand.vault.payments
+    for _ in range(3):
+        stand.confirm()
+    assert "waits for it" in stand.alerts()
+    for approves in False, True:
+        review = ReviewWithdrawal(stand.steps(address)[0].id, approves, operator="ada")
+        assert stand.send(review) == Reason.ALREADY_SIGNED
+    litecoind.drop(lost, -(10**8))
     stand.settle()
-    assert "for good" in stand.alerts()
-    stand.act(ReviewWithdrawal(stand.steps(address)[0].id, False, operator="ada"))
-    assert (stand.balance(ALICE), stand.on_chain(address)) == ((1, 0), 0)
+    assert (stand.balance(ALICE), stand.on_chain(address)) == ((0, 0), Decimal("0.99"))
+
+
+def test_a_payment_is_given_up_if_it_pays_nobody_or_its_coin_cannot_return():
+    def payment(name, coin, *withdrawals):
+        return Payment("NET", name, b"", "withdrawal", (coin,), (), withdrawals)
+
+    def book(transaction, *ended):
+        vault.keep(Booking("NET", transaction, (), (), 1, 0, ended))
+
+    vault = Vault(Chain("NET", "utxo", "", False, 1, "", "hot", "warm", "cold", ()))
+    mined = ChainTransaction("rival", 1, (CoinChange("old:0", "hot", 1, "-1"),))
+    book(mined, payment("replaced", "old:0"), payment("rival", "old:0"))
+    book(ChainTransaction("lost:a", 2, ()), payment("sweep", "a:0"), payment("child", "b:0", 1))
+    for coin in "replaced:1", "child:1", "sweep:0", "gift:0":
+        vault.payments[f"from {coin}"] = payment(f"from {coin}", coin, 2)
+    vault.payments["idle"] = payment("idle", "deposit:0")
+    unseen = Unseen(SimpleNamespace(vault=vault, alert=lambda *_: None), None)
+    blocks = Blocks("", "b", ())
+    assert unseen.at(3, blocks) == []
+    [lost] = unseen.at(3 + LOST_BLOCKS, blocks)
+    assert lost.claims == ("child:1", "deposit:0", "replaced:1")
 
 
 def test_a_node_on_another_network_is_never_followed(anvil):

@@ -162,7 +162,7 @@ def test_a_bad_withdrawal_names_its_cause_and_holds_nothing(exchange, alice, new
     with pytest.raises(ccxt.InsufficientFunds):
         new_customer(ETH=1).withdraw("ETH", 2, good)
     trading = Raw(exchange, exchange.key(alice.owner), "/sapi/v1/")
-    for path in ("capital/withdraw/apply", "capital/withdraw/cancel", "account/totp/offer"):
+    for path in ("capital/withdraw/apply", "capital/withdraw/cancel"):
         assert trading.call("POST", path, **terms)[0] == 401
     assert (ether(alice), alice.fetch_withdrawals()) == ((100, 0), [])
 

@@ -18,6 +18,7 @@ from schemas.custody_notes import ConfigureChain, Payment
 from schemas.specs import DAY_US
 from tapeline.identity import read_master_key
 from tests.admin.test_roles import call
+from tests.api.clients import Raw
 from tests.running import Running, eventually, output_of
 from tests.wallet_api.paper_chain import WEI, PaperChain, new_address
 from tests.wallet_api.test_clients import ether, latest
@@ -31,16 +32,14 @@ def cli(exchange, *words):
     return output_of(*words, "--data", exchange.folder.root)
 
 
-def totp_call(client, method, path="", **params):
-    return client.request(f"account/totp{path}", ["sapi"], method, params)
+def enrol(exchange, account):
+    """Gives the new secret's code, and its next one."""
+    uri, now_s = exchange.admin("POST", f"/accounts/{account.account}/totp")["uri"], time.time()
+    return tuple(parse_uri(uri).at(now_s + ahead_s) for ahead_s in (0, 30))
 
 
-def enrol(client, **params):
-    """Gives the code that confirmed it, and the next one."""
-    offer, now_s = totp_call(client, "POST", "/offer"), time.time()
-    first, second = (parse_uri(offer["uri"]).at(now_s + ahead_s) for ahead_s in (0, 30))
-    assert totp_call(client, "POST", nonce=offer["nonce"], newTotp=first, **params)["enrolled"]
-    return first, second
+def is_enrolled(client):
+    return client.request("account/totp", ["sapi"])["enrolled"]
 
 
 def test_a_days_limit_follows_the_level_and_comes_back_with_a_refund(exchange, alice):
@@ -167,45 +166,37 @@ def test_wallets_and_metrics_show_a_hot_wallet_that_is_short(exchange, alice, ch
     assert [float(each) / total for each in holding.targets.values()] == [0, 0.25, 0.5, 0.25]
 
 
-def test_each_withdrawal_needs_a_fresh_code(alice):
-    first, second = enrol(alice)
+def test_each_withdrawal_needs_a_fresh_code(exchange, alice):
+    first, second = enrol(exchange, alice.owner)
     address = new_address()
-    for params, cause in [({}, "'totp' was not sent"), ({"totp": first}, "has been used")]:
-        with refused(cause):
-            alice.withdraw("ETH", 1, address, params)
+    with refused("'totp' was not sent"):
+        alice.withdraw("ETH", 1, address)
     params = {"totp": second, "withdrawOrderId": "once"}
     assert alice.withdraw("ETH", 1, address, params) == alice.withdraw("ETH", 1, address, params)
-    with refused("has been used"):
-        alice.withdraw("ETH", 1, address, {"totp": second})
-    with refused("has been used"):
-        totp_call(alice, "DELETE", totp=second)
+    for spent in first, second:
+        with refused("has been used"):
+            alice.withdraw("ETH", 1, address, {"totp": spent})
     assert ether(alice) == (99, 1)
 
 
-def test_a_secret_changes_only_by_a_current_code_or_an_owner(exchange, alice, new_customer):
-    bob, offer = new_customer(), totp_call(alice, "POST", "/offer")
-    with refused("wrong"):  # An offer is for one account.
-        totp_call(bob, "POST", nonce=offer["nonce"], newTotp=parse_uri(offer["uri"]).now())
-    assert not totp_call(bob, "GET")["enrolled"]
-    _, old = enrol(alice)
-    for params, cause in [({}, "'totp' was not sent"), ({"totp": "x"}, "wrong")]:
-        with refused(cause):
-            enrol(alice, **params)
-        with refused(cause):
-            totp_call(alice, "DELETE", **params)
-    _, new = enrol(alice, totp=old)
+def test_an_owner_sets_the_secret_and_no_api_key_can(exchange, alice):
+    raw, number = Raw(exchange, alice.owner, "/sapi/v1/account/"), alice.owner.account
+    for method, path in [("POST", "totp/offer"), ("POST", "totp"), ("DELETE", "totp")]:
+        assert raw.call(method, path)[0] == 404
+    assert not is_enrolled(alice)
+    old, _ = enrol(exchange, alice.owner)
+    new = parse_uri(json.loads(cli(exchange, "account", "issue-totp", number, "--json"))["uri"])
     with refused("wrong"):
         alice.withdraw("ETH", 1, new_address(), {"totp": old})
-    assert not totp_call(alice, "DELETE", totp=new)["enrolled"]
-    enrol(bob)
-    assert exchange.admin("GET", f"/accounts/{bob.owner.account}")["has_totp"]
-    cli(exchange, "account", "reset-totp", bob.owner.account)
-    assert not totp_call(bob, "GET")["enrolled"]
+    alice.withdraw("ETH", 1, new_address(), {"totp": new.now()})
+    assert is_enrolled(alice) is exchange.admin("GET", f"/accounts/{number}")["has_totp"] is True
+    cli(exchange, "account", "reset-totp", number)
+    assert not is_enrolled(alice)
 
 
 def test_after_five_wrong_codes_no_key_of_the_account_may_try_another(exchange, alice):
     eventually(lambda: time.time() % GUESS_PERIOD_S < GUESS_PERIOD_S - 15)
-    _, right = enrol(alice)
+    _, right = enrol(exchange, alice.owner)
     for wrong in ["-1", "12345", "1234567", "9" * 999, "abcdef"]:
         with refused("wrong, or"):
             alice.withdraw("ETH", 1, new_address(), {"totp": wrong})
@@ -216,9 +207,9 @@ def test_after_five_wrong_codes_no_key_of_the_account_may_try_another(exchange, 
 
 def test_outside_a_sandbox_withdrawing_needs_totp(tmp_path):
     with Running(tmp_path / "data", command=["serve"]) as real, closing(PaperChain(real)) as chain:
-        alice = real.ccxt(real.key(real.account(), permissions=["read", "withdraw"]))
+        alice = real.ccxt(owner := real.key(real.account(), permissions=["read", "withdraw"]))
         chain.confirm(chain.transfer(alice.fetch_deposit_address("ETH")["address"], WEI))
         with refused("not enrolled"):
             alice.withdraw("ETH", 1, new_address())
-        alice.withdraw("ETH", 1, new_address(), {"totp": enrol(alice)[1]})
+        alice.withdraw("ETH", 1, new_address(), {"totp": enrol(real, owner)[1]})
         assert ether(alice) == (0, 1)

@@ -85,7 +85,7 @@ class Drafter:
         except Refused as refusal:
             if not _FAILED_EXECUTION.search(refusal.reason):
                 raise
-            return self._limits.max_gas  # It will fail on the chain, which ends its withdrawal.
+            raise CannotPay("its transaction would revert") from None
         if gas > self._limits.max_gas:
             raise CannotPay("it needs more gas than the limit")
         # A token costs 17,100 more if its recipient's balance has gone to zero meanwhile.

@@ -50,21 +50,23 @@ export function signed(method, path, params) {
 }
 
 /** An admin call as the operator: `admin("PATCH", "/markets/BTCUSDT", {phase: "halted"})`. */
-export async function admin(method, path, body) {
-  const response = await asOperator(method, `/admin/v1${path}`, body && JSON.stringify(body)).catch(warnOfDoubt(method));
+export async function admin(method, path, body, idempotencyKey) {
+  const headers = idempotencyKey && { "Idempotency-Key": idempotencyKey };
+  const advice = idempotencyKey && "Sending it again, unchanged, cannot do it twice.";
+  const response = await asOperator(method, `/admin/v1${path}`, body && JSON.stringify(body), headers).catch(warnOfDoubt(method, advice));
   const text = await response.text();
   return text ? JSON.parse(text) : null;
 }
 
 /** A change that looked as if it had failed would be sent again, and money would move twice. */
-const warnOfDoubt = (method) => (error) => {
-  if (method !== "GET" && error.isInDoubt) error.message = "No answer came, so it may have been done. Check before you send it again.";
+const warnOfDoubt = (method, advice = "Check before you send it again.") => (error) => {
+  if (method !== "GET" && error.isInDoubt) error.message = `No answer came, so it may have been done. ${advice}`;
   throw error;
 };
 
 /** The same for any URL and body. Gives the `Response`. */
-export function asOperator(method, url, body) {
-  return withCredentials(({ token }) => request(url, { method, body, headers: { Authorization: `Bearer ${token}` } }));
+export function asOperator(method, url, body, headers) {
+  return withCredentials(({ token }) => request(url, { method, body, headers: { ...headers, Authorization: `Bearer ${token}` } }));
 }
 
 /** Parameters that are absent or empty are left out. */
