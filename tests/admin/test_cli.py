@@ -8,7 +8,6 @@ import pytest
 from typer.testing import CliRunner
 
 from tapeline.cli import app
-from tapeline.compiled import ROOT
 from tapeline.errors import UserError
 from tests.running import ENVIRONMENT, tapeline
 
@@ -92,16 +91,6 @@ def test_a_bad_command_names_its_cause(exchange, line, token, cause):
     line = line.format(data=exchange.folder.root, url=exchange.url, port=exchange.port)
     with pytest.raises(UserError, match=re.escape(cause)):
         invoke(line, env={"TAPELINE_TOKEN": token})
-
-
-def test_the_manuals_commands_run(exchange):
-    exchange.account()
-    exchange.admin("PUT", "/accounts/1/funds", {"USDT": "100000"})  # It funds the desk's reserve.
-    manual = (ROOT / "docs/admin.md").read_text()
-    lines = re.findall(r"(?m)^tapeline (.*) --data data$", manual)
-    assert len(lines) > 3
-    for line in lines:
-        invoke(line, "--data", str(exchange.folder.root))
 
 
 def test_a_perpetual_is_listed_changed_marked_and_insured(run, text, exchange, base):

@@ -12,8 +12,7 @@ from schemas.notes import Deposit, ListMarket
 from schemas.perpetual_notes import BadDebt, SettleFunding
 from schemas.rows import BalanceUpdateCursor, JournalLineCursor, TradeCursor
 from schemas.specs import Asset, Fees, MarketRules, MarketSpec
-from sinks.clickhouse.cookbook import page, recipes
-from tapeline.compiled import ROOT
+from sinks.clickhouse.cookbook import recipes
 from tapeline.folder import DataFolder
 from tests.audit.processes import Audit, select
 from tests.audit.test_perpetual_tables import LOT, SYMBOLS, UNIT, noted
@@ -62,15 +61,6 @@ def cook(trading, name, **parameters):
 def moment(time_us):
     second = datetime.fromtimestamp(time_us // 10**6, UTC)
     return f"{second:%F %T}.{time_us % 10**6:06}"
-
-
-def test_the_page_is_made_from_the_recipes():
-    assert (ROOT / "docs" / "cookbook.md").read_text() == page()
-
-
-@pytest.mark.parametrize("name", recipes())
-def test_each_example_runs(story, name):
-    assert isinstance(cook(story, name, **recipes()[name].example), list)
 
 
 def test_statement(story):

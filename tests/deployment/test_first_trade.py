@@ -25,7 +25,7 @@ def deployment(tmp_path_factory):
 
 def test_the_manual_reaches_a_trade_that_outlasts_a_restart(deployment):
     page = (ROOT / "docs" / "deployment.md").read_text()
-    script = re.search(r"## A first trade.*?```sh\n(.*?)```", page, re.DOTALL)[1]
+    script = re.search(r"```sh run-by=\S+\n(.*?)```", page, re.DOTALL)[1]
     gateway = deployment.gateway("gateway")
     script = script.replace("docker compose exec -T gateway tapeline", shlex.join(TAPELINE))
     script = script.replace("/data", str(gateway.folder.root))

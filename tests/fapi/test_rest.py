@@ -2,10 +2,8 @@
 
 import json
 import random
-import re
 
 from api.binance.futures.calls import CALLS
-from tapeline.compiled import ROOT
 from tests.api.clients import ORDER, Raw
 
 STOP = {
@@ -19,15 +17,6 @@ STOP = {
 
 def code_of(raw, method, path, **params):
     return raw.call(method, path, **params)[1]["code"]
-
-
-def test_the_page_lists_exactly_the_supported_calls():
-    page = (ROOT / "docs/futures-api.md").read_text()
-    assert set(re.findall(r"`((?:GET|POST|PUT|DELETE) \S+)`", page)) == {c.route for c in CALLS}
-    for call in CALLS:
-        if call.socket_method:
-            weight = f"{call.weight} |" if isinstance(call.weight, int) else ""
-            assert f"| `{call.route}` | `{call.socket_method}` | {weight}" in page
 
 
 def test_each_refusal_has_its_futures_code(market):

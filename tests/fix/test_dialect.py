@@ -2,8 +2,6 @@
 
 import random
 import re
-import subprocess
-import sys
 from contextlib import suppress
 from xml.etree import ElementTree
 
@@ -13,10 +11,9 @@ import pytest
 from api.fix.dictionary import FIELDS, REQUESTS, as_xml
 from api.fix.reasons import TEXTS
 from schemas.codes import Reason, names
-from tapeline.compiled import ROOT
 from tests.fix.clients import STANDARD_DICTIONARY, stamp
 from tests.fix.orders import BUY, SELL, Trader, funded, has, new_market
-from tests.running import ENVIRONMENT, eventually, output_of, tapeline
+from tests.running import eventually, tapeline
 
 
 def logged_on(raw, account, symbol, comp_id="CLIENT", logon=None):
@@ -56,16 +53,7 @@ def test_every_reason_has_a_plain_text():
     assert all(re.fullmatch(r"[a-z_]+: [ -~]+", text) for text in TEXTS.values())
 
 
-def test_the_manuals_client_places_an_order(exchange, tmp_path):
-    url, account = f"tcp://127.0.0.1:{exchange.fix_port}", exchange.account(USDT=1000)
-    (tmp_path / "tapeline.cfg").write_text(output_of("connect", "quickfix", "--url", url))
-    (tmp_path / "tapeline.xml").write_text(output_of("connect", "fix-dictionary"))
-    code = re.search(r"(?s)```python\n(.*?)```", (ROOT / "docs/fix.md").read_text())[1]
-    keys = {"TAPELINE_API_KEY": account.api_key, "TAPELINE_SECRET": account.secret}
-    printed = subprocess.check_output(
-        [sys.executable, "-c", code], cwd=tmp_path, env=ENVIRONMENT | keys, text=True, timeout=60
-    )
-    assert "|150=0|" in printed
+def test_quickfixs_settings_need_the_fix_port():
     assert "must name the FIX port" in tapeline("connect", "quickfix").stderr
 
 

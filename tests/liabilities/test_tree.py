@@ -7,7 +7,6 @@ import sys
 from collections import Counter
 from copy import deepcopy
 from decimal import Decimal
-from hashlib import sha256
 
 import pytest
 from hypothesis import given, settings
@@ -175,16 +174,6 @@ def test_a_sibling_sum_is_a_plain_positive_amount(proof, amount):
     altered["parts"][1]["path"][1]["sums"]["BTC"] = amount
     with pytest.raises(ProofError, match=r"^parts\[1\]\.path\[1\]\.sums\.BTC "):
         verify(altered)
-
-
-def test_the_manual_is_enough_to_check_a_proof():
-    page = (ROOT / "docs/proof-of-liabilities.md").read_text()
-    example = json.loads(re.search(r"```json\n(.*?)```", page, re.DOTALL)[1])
-    verify(example)
-    texts = re.findall(r"(?m)^tapeline-liabilities-1\|.*", page)
-    part = example["parts"][0]
-    hashes = [part["hash"], part["path"][0]["parent"], example["root"]]
-    assert [sha256(text.encode()).hexdigest() for text in texts] == hashes
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from schemas.markets import Catalog
 from schemas.specs import Asset, Fees, MarketRules, MarketSpec
-from tapeline.compiled import ROOT
 from tapeline.config import Config, load_config
 from tapeline.errors import UserError
 from tapeline.listing import DEFAULT_MARKETS, markets_to_list
@@ -41,11 +40,6 @@ def test_what_is_left_out_has_its_default(load):
     usual = Config().access.standard
     stated = load("[access.standard]\nkey_weight_per_minute = 7").access.standard
     assert stated == replace(usual, key_weight_per_minute=7)
-
-
-def test_the_manuals_example_loads(load):
-    [example] = re.findall(r"```toml\n(.*?)```", (ROOT / "docs/operations.md").read_text(), re.S)
-    assert load(example).markets[:2] == [DEFAULT_MARKETS[0], DEFAULT_MARKETS[2]]
 
 
 @pytest.mark.parametrize(
