@@ -7,9 +7,9 @@ from msgspec import Struct, toml
 
 _INTRODUCTION = """# Cookbook
 
-Queries on the [SQL tables](sql.md), each tested against known answers. Give `{name:Type}` its
-value with `--param name=VALUE` to `tapeline sql`, or with `parameters` in clickhouse-connect.
-This page is printed by `python -m sinks.clickhouse.cookbook`, from `cookbook.toml` beside it.
+These are ready-made queries on the [SQL tables](sql.md), each tested against known answers. Run one
+with `tapeline sql`, or pick it on the [console's](console.md#auditing) SQL page. A `{name:Type}`
+takes its value from `--param name=VALUE`, or from `parameters` in clickhouse-connect.
 """
 
 
