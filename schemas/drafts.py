@@ -53,8 +53,8 @@ class Draft:
 
 
 def _market_that_must_see(note: Note) -> int:
-    if isinstance(note, ListMarket):
+    if type(note) is ListMarket:
         return note.market.id
-    if isinstance(note, ConfigureMarket | SetMark | Quote | Deal | VenueOrder | VenueDone):
+    if isinstance(note, (ConfigureMarket, SetMark, Quote, Deal, VenueOrder, VenueDone)):
         return note.market
     return 0

@@ -110,9 +110,9 @@ class Catalog:
 
     def apply(self, note: Note) -> Market | None:
         """Follow a note, and return the market that it listed or changed."""
-        if isinstance(note, ListMarket):
+        if type(note) is ListMarket:
             spec = note.market
-        elif isinstance(note, ConfigureMarket):
+        elif type(note) is ConfigureMarket:
             spec = self.markets[note.market].spec
             phase = spec.phase if note.phase is None else note.phase
             spec = replace(spec, rules=note.rules or spec.rules, phase=phase)

@@ -13,7 +13,6 @@ from mypy_extensions import i64
 from engine.admission.custody_operations import CustodyOperations
 from engine.admission.dealing import Dealing
 from engine.admission.desk_operations import DeskOperations
-from engine.admission.funds import AllFunds
 from engine.admission.liquidation import Liquidations
 from engine.admission.login_operations import LoginOperations
 from engine.admission.note_checks import objection_to_note
@@ -43,6 +42,8 @@ class Admission:
     """Lasts one term of a sequencer, and starts from a view that has reached the log's end."""
 
     def __init__(self, view: View, term: int, max_batch_commands: i64 = MAX_BATCH_COMMANDS) -> None:
+        view.balances.forget_in_flight()
+        view.futures.forget_in_flight()
         self._view: Final = view
         self._max_batch_commands = max_batch_commands
         # Notes take effect in this copy as they are admitted, ahead of the view.
@@ -50,14 +51,11 @@ class Admission:
         self._traders: Final = Traders(self._registry, view)
         self._outbox: Final = Outbox(view, self._registry, term)
         self._schedule: Final = Schedule(view)
-        self._funds: Final = AllFunds(view.balances)
         self._dealing: Final = Dealing(view, self._registry, self._traders, self._outbox)
         self._desk: Final = DeskOperations(
             view, self._registry, self._traders, self._outbox, self._dealing
         )
-        self._placing: Final = Placing(
-            view, self._outbox, self._schedule, self._funds, self._dealing
-        )
+        self._placing: Final = Placing(view, self._outbox, self._schedule, self._dealing)
         self._operations: Final = Operations(
             view, self._registry, self._traders, self._outbox, self._schedule
         )
@@ -65,7 +63,7 @@ class Admission:
             view, self._registry, self._traders, self._outbox, self._operations, self._dealing
         )
         self._custody: Final = CustodyOperations(
-            self._registry, self._outbox, self._funds, self._operations
+            self._registry, self._outbox, view.balances, self._operations
         )
         self._logins: Final = LoginOperations(self._registry, self._outbox, self._schedule)
         self._blocked: list[Trader] = []
@@ -126,9 +124,9 @@ class Admission:
         return request.deadline_us != 0 and request.deadline_us < self._outbox.draft.time_us
 
     def _take_due(self, request: Request) -> None:
-        if isinstance(request.note, SettleFunding):
+        if type(request.note) is SettleFunding:
             self._operations.settle_funding(request, request.note.market)
-        elif isinstance(request.note, RevokeKey):
+        elif type(request.note) is RevokeKey:
             self._logins.expire(request, request.note)
         elif request.action == Action.RELEASE:
             self._take(request)
@@ -145,7 +143,7 @@ class Admission:
             return
         note = request.note
         if note is not None and request.account == 0:
-            if isinstance(note, Liquidate):
+            if type(note) is Liquidate:
                 self._liquidations.nominate(request, note.account)
             elif not (
                 self._desk.take(request, note)
@@ -200,17 +198,18 @@ class Admission:
         return self._conclude(trader, request, objection)
 
     def _decide_note(self, trader: Trader, request: Request, note: Note) -> bool:
-        if isinstance(note, CancelAll | SetCancelTimer):
+        if isinstance(note, (CancelAll, SetCancelTimer)):
             self._operations.carry_out(request)
             return True
-        if isinstance(note, Withdraw):
+        if type(note) is Withdraw:
             return self._decide_withdrawal(trader, request, note)
         if objection := objection_to_note(note, self._registry) or _objection_to_account(
             trader, note
         ):
             return self._refuse(request, objection)
-        if isinstance(note, Transfer | FundInsurance) and note.amount_units > 0:
-            if not request.try_hold(self._funds.of(note.account, note.asset), note.amount_units):
+        if isinstance(note, (Transfer, FundInsurance)) and note.amount_units > 0:
+            funds = self._view.balances.open(note.account, note.asset)
+            if not request.try_hold(funds, note.amount_units):
                 return self._conclude(trader, request, Reason.INSUFFICIENT_FUNDS)
         else:
             trader.collateral_sequence = self._outbox.draft.last_sequence + 1
@@ -268,5 +267,5 @@ def _objection_to_account(trader: Trader, note: Note) -> int:
     """Money may still come in while an account is being liquidated."""
     if trader.account.frozen:
         return Reason.ACCOUNT_FROZEN
-    is_top_up = isinstance(note, Transfer | AdjustMargin) and note.amount_units > 0
+    is_top_up = isinstance(note, (Transfer, AdjustMargin)) and note.amount_units > 0
     return Reason.LIQUIDATING if trader.account.is_liquidating and not is_top_up else Reason.NONE

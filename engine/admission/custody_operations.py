@@ -4,7 +4,6 @@ from typing import Final, final
 
 from msgspec.structs import replace
 
-from engine.admission.funds import AllFunds
 from engine.admission.operations import Operations
 from engine.admission.outbox import Outbox
 from engine.admission.registry import Registry
@@ -14,6 +13,7 @@ from engine.admission.withdrawing import Withdrawing
 from engine.custody.booking import is_sound
 from engine.custody.checks import is_text, objection_to_chain
 from engine.custody.vault import Vault
+from engine.ledger.balances import Balances
 from schemas.codes import Reason
 from schemas.custody_notes import (
     AssignAddress,
@@ -36,30 +36,24 @@ from schemas.notes import Note
 @final
 class CustodyOperations:
     def __init__(
-        self, registry: Registry, outbox: Outbox, funds: AllFunds, operations: Operations
+        self, registry: Registry, outbox: Outbox, balances: Balances, operations: Operations
     ) -> None:
         self._registry: Final = registry
         self._outbox: Final = outbox
         self._operations: Final = operations
-        self.withdrawing: Final = Withdrawing(registry, outbox, funds)
-        self._scanning: Final = Scanning(registry, outbox, funds, operations, self.withdrawing)
+        self.withdrawing: Final = Withdrawing(registry, outbox, balances)
+        self._scanning: Final = Scanning(registry, outbox, balances, operations, self.withdrawing)
 
     def take(self, request: Request, note: Note) -> bool:
         """Log a note or its refusal, or say that it is not custody's."""
-        if isinstance(note, ReviewWithdrawal | CancelWithdrawal | DelayWithdrawal):
+        if isinstance(note, (ReviewWithdrawal, CancelWithdrawal, DelayWithdrawal)):
             objection = self.withdrawing.steer(request, note)
-        elif isinstance(note, ConfigureChain | BlockAddress | SetTotp):
+        elif isinstance(note, (ConfigureChain, BlockAddress, SetTotp)):
             if not (objection := self._objection_to_setting(note)):
                 self._outbox.enact(request, note)
         elif isinstance(
             note,
-            AssignAddress
-            | ScanChain
-            | ScanPart
-            | RewindChain
-            | SeePending
-            | Payment
-            | ReportBroadcast,
+            (AssignAddress, ScanChain, ScanPart, RewindChain, SeePending, Payment, ReportBroadcast),
         ):
             vault = self._registry.custody.vaults.get(note.chain)
             objection = Reason.UNKNOWN_CHAIN if vault is None else self._take(request, note, vault)
@@ -70,21 +64,21 @@ class CustodyOperations:
         return True
 
     def _take(self, request: Request, note: Note, vault: Vault) -> int:
-        if isinstance(note, ScanChain):
+        if type(note) is ScanChain:
             return self._scanning.scan(request, note)
-        if isinstance(note, ScanPart):
+        if type(note) is ScanPart:
             return self._scanning.hold(request, note)
-        if isinstance(note, RewindChain):
+        if type(note) is RewindChain:
             return self._scanning.rewind(request, note)
-        if isinstance(note, Payment):
+        if type(note) is Payment:
             return self.withdrawing.pay(request, note)
-        if isinstance(note, ReportBroadcast):
+        if type(note) is ReportBroadcast:
             return self.withdrawing.report(request, note)
-        if isinstance(note, SeePending):
+        if type(note) is SeePending:
             if not all(is_sound(c, vault) for each in note.transactions for c in each.changes):
                 return Reason.BAD_TERMS
             note = replace(note, time_us=int(self._outbox.draft.time_us))
-        elif isinstance(note, AssignAddress):
+        elif type(note) is AssignAddress:
             if note.account not in self._registry.accounts:
                 return Reason.UNKNOWN_ACCOUNT
             if note.address == "" or not is_text(note.address):

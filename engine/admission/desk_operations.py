@@ -53,17 +53,17 @@ class DeskOperations:
 
     def take(self, request: Request, note: Note) -> bool:
         """Log a note or its refusal, or say that it is not the desk's."""
-        if isinstance(note, Quote):
+        if type(note) is Quote:
             objection = self._quote(request, note)
-        elif isinstance(note, VenueFill):
+        elif type(note) is VenueFill:
             objection = self._fill(request, note)
-        elif isinstance(note, VenueDone):
+        elif type(note) is VenueDone:
             objection = self._finish(request, note)
-        elif isinstance(note, VenueFunding):
+        elif type(note) is VenueFunding:
             objection = self._fund(request, note)
-        elif isinstance(note, Rehedge):
+        elif type(note) is Rehedge:
             objection = self._rehedge(request, note)
-        elif isinstance(note, VenueBalance | ReviewDesk | ConfigureDesk):
+        elif isinstance(note, (VenueBalance, ReviewDesk, ConfigureDesk)):
             objection = self._record(request, note) if self._desk.markets else Reason.UNKNOWN_MARKET
         else:
             return False

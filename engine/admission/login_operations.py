@@ -23,11 +23,11 @@ class LoginOperations:
 
     def take(self, request: Request, note: Note) -> bool:
         """Log a note or its refusal, or say that it is not about logins."""
-        if isinstance(note, SetPassword):
+        if type(note) is SetPassword:
             objection = self._set_password(request, note)
-        elif isinstance(note, StartLogin):
+        elif type(note) is StartLogin:
             objection = self._objection_to_login(note) or self._start(request, note)
-        elif isinstance(note, UseTotp | UseLink):
+        elif isinstance(note, (UseTotp, UseLink)):
             objection = Reason.NONE if self._is_unspent(note) else Reason.BAD_SECOND_FACTOR
             if not objection:
                 self._outbox.enact(request, note)

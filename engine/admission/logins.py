@@ -24,14 +24,14 @@ class Logins:
         return 0 if password is None else password.version
 
     def apply(self, note: Note) -> None:
-        if isinstance(note, SetPassword):
+        if type(note) is SetPassword:
             self.passwords[note.account] = self.passwords_by_name[note.name] = note
-        elif isinstance(note, StartLogin):
+        elif type(note) is StartLogin:
             self.by_id[note.key_id] = note
             self._by_holder.setdefault((note.account, note.operator_key), []).append(note)
-        elif isinstance(note, UseLink):
+        elif type(note) is UseLink:
             self.last_link = note
-        elif isinstance(note, RevokeKey):
+        elif type(note) is RevokeKey:
             self._end(note.key_id)
             for login in self.of(0, note.key_id) if note.key_id else []:
                 self._end(login.key_id)

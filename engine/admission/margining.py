@@ -20,7 +20,6 @@ class Margining:
     def __init__(self, view: View) -> None:
         self._view: Final = view
         self.risk_seen_us: i64 = 0  # The logged time up to which the risk flow has looked.
-        view.futures.forget_in_flight()
 
     def try_reserve(self, request: Request, added_lots: int, now_us: i64, is_settled: bool) -> i64:
         """Count the order as in flight, or give the reason that it cannot be.

@@ -48,49 +48,46 @@ def objection_to_note(note: Note, registry: Registry) -> int:
     catalog = registry.catalog
     if isinstance(note, MoveFunds) and note.idempotency_key in registry.moves:
         return Reason.ALREADY_EXISTS
-    if isinstance(note, ListMarket):
+    if type(note) is ListMarket:
         return _objection_to_market(note.market, catalog) or _objection_to_dealer(
             note.market, catalog
         )
-    if isinstance(note, ConfigureMarket):
+    if type(note) is ConfigureMarket:
         if note.market not in catalog.markets:
             return Reason.UNKNOWN_MARKET
         market = catalog.markets[note.market]
         if note.rules is not None and _kind(note.rules) != _kind(market.spec.rules):
             return Reason.BAD_TERMS
         return _objection_to_phase(note.phase or 0, market.is_perpetual)
-    if isinstance(note, SetMark):
+    if type(note) is SetMark:
         if not _is_perpetual(note.market, catalog):
             return Reason.UNKNOWN_MARKET
         is_in_range = 0 < note.index_ticks <= int(catalog.markets[note.market].max_price_ticks) // 2
         return Reason.NONE if is_in_range else Reason.BAD_PRICE
-    if isinstance(note, Transfer | FundInsurance | AdjustMargin | ConfigurePosition | MarginCall):
+    if isinstance(note, (Transfer, FundInsurance, AdjustMargin, ConfigurePosition, MarginCall)):
         if note.account not in registry.accounts:
             return Reason.UNKNOWN_ACCOUNT
-        if (
-            isinstance(note, FundReserve)
-            and catalog.assets.get(note.asset, 0) != registry.desk.asset
-        ):
+        if type(note) is FundReserve and catalog.assets.get(note.asset, 0) != registry.desk.asset:
             return Reason.UNKNOWN_ASSET
         return _objection_to_collateral(note, catalog)
-    if isinstance(note, Alert):
+    if type(note) is Alert:
         return _objection_to_alert(note, registry)
-    if isinstance(note, OpenAccount | SwitchWithdrawals | RevokeSigner | UseNonce):
+    if isinstance(note, (OpenAccount, SwitchWithdrawals, RevokeSigner, UseNonce)):
         return Reason.NONE
-    if isinstance(note, AddSigner):
+    if type(note) is AddSigner:
         return Reason.NONE if note.account in registry.accounts else Reason.UNKNOWN_ACCOUNT
-    if isinstance(note, PublishLiabilities):
+    if type(note) is PublishLiabilities:
         is_newest = not registry.liabilities or registry.liabilities[-1].sequence < note.sequence
         return Reason.NONE if is_newest else Reason.ALREADY_EXISTS
-    if isinstance(note, IssueOperatorKey):
+    if type(note) is IssueOperatorKey:
         return Reason.ALREADY_EXISTS if registry.has_key(note.key_id) else Reason.NONE
-    if isinstance(note, RevokeKey):
+    if type(note) is RevokeKey:
         return Reason.NONE if registry.has_key(note.key_id) else Reason.UNKNOWN_KEY
-    if isinstance(note, SetListenKey):
+    if type(note) is SetListenKey:
         if not 0 <= note.lasts_us <= MAX_COUNTDOWN_US:
             return Reason.BAD_EXPIRY
         return Reason.NONE if note.key_id in registry.keys else Reason.UNKNOWN_KEY
-    if not isinstance(note, IssueKey | Deposit | ConfigureAccount | CancelAll | SetCancelTimer):
+    if not isinstance(note, (IssueKey, Deposit, ConfigureAccount, CancelAll, SetCancelTimer)):
         return Reason.NOT_ALLOWED
     if note.account not in registry.accounts:
         return Reason.UNKNOWN_ACCOUNT
@@ -109,24 +106,24 @@ def objection_to_note(note: Note, registry: Registry) -> int:
         return Reason.NONE if is_in_range else Reason.BAD_TERMS
     if note.market and note.market not in catalog.markets:
         return Reason.UNKNOWN_MARKET
-    if isinstance(note, SetCancelTimer) and not 0 <= note.countdown_us <= MAX_COUNTDOWN_US:
+    if type(note) is SetCancelTimer and not 0 <= note.countdown_us <= MAX_COUNTDOWN_US:
         return Reason.BAD_EXPIRY
     return Reason.NONE
 
 
 def completed(note: Note, registry: Registry, now_us: int) -> Note:
     """The note with its time or deadline, or with ids for whatever it creates."""
-    if isinstance(note, OpenAccount):
+    if type(note) is OpenAccount:
         return replace(note, account=len(registry.accounts) + 1)
-    if isinstance(note, SetCancelTimer):
+    if type(note) is SetCancelTimer:
         return replace(note, deadline_us=now_us + note.countdown_us if note.countdown_us else 0)
-    if isinstance(note, SetListenKey):
+    if type(note) is SetListenKey:
         last = registry.listen_keys.get(note.key_id, note)
         nonce = last.nonce if last.expires_us > now_us else note.nonce
         return replace(note, nonce=nonce, expires_us=now_us + note.lasts_us)
-    if isinstance(note, Alert):
+    if type(note) is Alert:
         return replace(note, time_us=now_us)
-    if isinstance(note, ListMarket):
+    if type(note) is ListMarket:
         catalog = registry.catalog
         base = _listed_or_new(note.market.base, catalog, len(catalog.assets) + 1)
         quote = _listed_or_new(note.market.quote, catalog, max(len(catalog.assets), base.id) + 1)
@@ -178,7 +175,7 @@ def _objection_to_alert(alert: Alert, registry: Registry) -> int:
 def _objection_to_collateral(
     note: Transfer | FundInsurance | AdjustMargin | ConfigurePosition | MarginCall, catalog: Catalog
 ) -> int:
-    if isinstance(note, AdjustMargin | ConfigurePosition):
+    if isinstance(note, (AdjustMargin, ConfigurePosition)):
         if not _is_perpetual(note.market, catalog):
             return Reason.UNKNOWN_MARKET
     elif not any(

@@ -57,19 +57,19 @@ class Operations:
             self._outbox.refuse(request, objection)
             return
         note = request.note = completed(request.note, self._registry, self._outbox.draft.time_us)
-        if isinstance(note, SetMark):
+        if type(note) is SetMark:
             note = request.note = self._mark(note)
-        elif isinstance(note, SetCancelTimer):
+        elif type(note) is SetCancelTimer:
             self._schedule.stop_timer(self._registry.timers.get((note.account, note.market)))
             self._schedule.start_timer(note)
-        elif isinstance(note, CancelAll) and note.reason == Reason.CANCEL_TIMER:
+        elif type(note) is CancelAll and note.reason == Reason.CANCEL_TIMER:
             self._schedule.stop_timer(self._registry.timers.get((note.account, note.market)))
-        ends_orders = isinstance(note, ConfigureAccount) and self._ends_orders(note)
+        ends_orders = type(note) is ConfigureAccount and self._ends_orders(note)
         self._registry.apply(note)
         self._outbox.write_note(request, note)
-        if isinstance(note, CancelAll):
+        if type(note) is CancelAll:
             request.cancels = self._cancel_all(note)
-        elif isinstance(note, ConfigureAccount) and ends_orders:
+        elif type(note) is ConfigureAccount and ends_orders:
             self.carry_out(operate(CancelAll(note.account, 0, Reason.BY_OPERATOR, note.operator)))
 
     def _ends_orders(self, note: ConfigureAccount) -> bool:
@@ -121,15 +121,15 @@ class Operations:
         return rules
 
     def _objection_in_context(self, note: Note) -> int:
-        if isinstance(note, Transfer | FundInsurance | AdjustMargin | ConfigurePosition):
+        if isinstance(note, (Transfer, FundInsurance, AdjustMargin, ConfigurePosition)):
             return Reason.NOT_ALLOWED  # These must come through their account's queue.
-        if isinstance(note, SetMark) and note.market in self._view.futures.contracts:
+        if type(note) is SetMark and note.market in self._view.futures.contracts:
             return self._objection_to_index(note)
-        if isinstance(note, CancelAll) and note.market and not self._may_cancel(note, note.market):
+        if type(note) is CancelAll and note.market and not self._may_cancel(note, note.market):
             return Reason.MARKET_CLOSED
-        if isinstance(note, AddSigner | RevokeSigner | UseNonce):
+        if isinstance(note, (AddSigner, RevokeSigner, UseNonce)):
             return self._registry.signers.objection(note, self._outbox.draft.time_us)
-        if isinstance(note, Deposit):
+        if type(note) is Deposit:
             return self._add_supply(note)
         return Reason.NONE
 

@@ -96,7 +96,7 @@ class Outbox:
             price_ticks=request.price_ticks,
             quantity_lots=request.quantity_lots,
             operator=request.note.operator
-            if isinstance(request.note, Operation | CancelAll)
+            if isinstance(request.note, (Operation, CancelAll))
             else "",
         )
         self.write_note(request, refusal)

@@ -7,7 +7,6 @@ from mypy_extensions import i64
 
 from engine.admission.account_orders import Receipt
 from engine.admission.dealing import Dealing
-from engine.admission.funds import AllFunds
 from engine.admission.holds import size_hold
 from engine.admission.margining import Margining
 from engine.admission.order_checks import objection_to_terms
@@ -25,14 +24,11 @@ _NO_CONDITIONS: Final = Conditions()
 
 @final
 class Placing:
-    def __init__(
-        self, view: View, outbox: Outbox, schedule: Schedule, funds: AllFunds, dealing: Dealing
-    ) -> None:
+    def __init__(self, view: View, outbox: Outbox, schedule: Schedule, dealing: Dealing) -> None:
         self._dealing: Final = dealing
         self._view: Final = view
         self._outbox: Final = outbox
         self._schedule: Final = schedule
-        self._funds: Final = funds
         self.margining: Final = Margining(view)
 
     def uses_taken_id(self, trader: Trader, request: Request) -> bool:
@@ -135,7 +131,7 @@ class Placing:
 
     def _try_place_spot(self, trader: Trader, request: Request, market: Market) -> i64:
         other = request.other_leg
-        funds = self._funds.of(request.account, market.held_asset(request.side))
+        funds = self._view.balances.open(request.account, market.held_asset(request.side))
         objection = size_hold(request, market, self._view, funds.spendable_units)
         if other is not None and not objection:
             objection = size_hold(other, market, self._view, funds.spendable_units)

@@ -82,41 +82,41 @@ class Registry:
         self.logins.apply(note)
         self.desk.apply(note)
         self.custody.apply(note)
-        if isinstance(note, OpenAccount):
+        if type(note) is OpenAccount:
             self.accounts[note.account] = Account(note)
-        elif isinstance(note, ConfigureAccount):
+        elif type(note) is ConfigureAccount:
             self.accounts[note.account].configure(note)
-        elif isinstance(note, PublishLiabilities):
+        elif type(note) is PublishLiabilities:
             self.liabilities.append(note)
-        elif isinstance(note, IssueKey):
+        elif type(note) is IssueKey:
             self.keys[note.key_id] = note
-        elif isinstance(note, IssueOperatorKey):
+        elif type(note) is IssueOperatorKey:
             self.operator_keys[note.key_id] = note
-        elif isinstance(note, RevokeKey):
+        elif type(note) is RevokeKey:
             self.keys.pop(note.key_id, None)
             self.operator_keys.pop(note.key_id, None)
             self.listen_keys.pop(note.key_id, None)
-        elif isinstance(note, SetListenKey):
+        elif type(note) is SetListenKey:
             self.listen_keys[note.key_id] = note
-        elif isinstance(note, UseTotp):
+        elif type(note) is UseTotp:
             self.custody.withdrawals.totp_steps[note.account] = note.step
-        elif isinstance(note, Liquidate):
+        elif type(note) is Liquidate:
             self.accounts[note.account].is_liquidating = note.step != Step.DONE
             self.liquidations[note.account] = note
             if note.step == Step.DONE:
                 del self.liquidations[note.account]
-        elif isinstance(note, Alert):
+        elif type(note) is Alert:
             self._add_alert(note)
         elif isinstance(note, MoveFunds) and note.idempotency_key:
             self.moves[note.idempotency_key] = note
             if len(self.moves) > KEPT_MOVES:
                 del self.moves[next(iter(self.moves))]
-        elif isinstance(note, SwitchWithdrawals):
+        elif type(note) is SwitchWithdrawals:
             self.withdrawals = note
-        elif isinstance(note, SetCancelTimer) and note.countdown_us:
+        elif type(note) is SetCancelTimer and note.countdown_us:
             self.timers[note.account, note.market] = note
-        elif isinstance(note, SetCancelTimer) or (
-            isinstance(note, CancelAll) and note.reason == Reason.CANCEL_TIMER
+        elif type(note) is SetCancelTimer or (
+            type(note) is CancelAll and note.reason == Reason.CANCEL_TIMER
         ):
             self.timers.pop((note.account, note.market), None)
 

@@ -7,8 +7,8 @@ from typing import final
 
 from mypy_extensions import i64, mypyc_attr
 
-from engine.admission.funds import Funds
 from engine.admission.order_state import Fill, OrderState
+from engine.ledger.balances import Balance
 from engine.risk.position import Position
 from schemas.codes import Action, Change, OrderType, Reason, SelfTrade, Side
 from schemas.custody_notes import Withdraw
@@ -38,12 +38,12 @@ class Request:
         self.note: Note | None = None  # Once admitted, it has the ids of what it created.
         self.nonce: UseNonce | None = None  # Logged first. If it is refused, so is the request.
         self.deadline_us: i64 = 0  # It is refused at any later logged time. 0 is never.
-        self.waiter: Callable[[Request], None] = _ignore  # Told of the answer. Must not refer back.
+        self.waiter: Callable[[Request], object] = _ignore  # It must not refer back to this.
 
         # Admission's own.
         self.log_end_at_arrival: i64 = 0
         self.hold_units: i64 = 0
-        self.funds: Funds | None = None
+        self.funds: Balance | None = None
         self.position: Position | None = None
         self.sent_lots = 0
         self.is_in_flight = False
@@ -83,7 +83,7 @@ class Request:
         if has_failed and order.reason != Reason.OTHER_LEG:
             self.reason = order.reason
 
-    def try_hold(self, funds: Funds, units: i64) -> bool:
+    def try_hold(self, funds: Balance, units: i64) -> bool:
         """Keep these from all later requests, until the view shows what became of them."""
         if units > funds.spendable_units:
             return False
@@ -102,6 +102,11 @@ class Request:
         if self._fills is None:
             self._fills = []
         self._fills.append(fill)
+
+
+def tell_waiters(requests: list[Request]) -> None:
+    for request in requests:
+        request.waiter(request)
 
 
 def _ignore(request: Request) -> None:

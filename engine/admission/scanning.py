@@ -4,7 +4,6 @@ from typing import Final, final
 
 from msgspec.structs import replace
 
-from engine.admission.funds import AllFunds
 from engine.admission.operations import Operations
 from engine.admission.outbox import Outbox
 from engine.admission.registry import Registry
@@ -14,6 +13,7 @@ from engine.custody.booking import booking_of, objection_to_scan, paid_by, spend
 from engine.custody.parts import MAX_PARTS, join
 from engine.custody.state import FREEZER
 from engine.custody.vault import Vault
+from engine.ledger.balances import Balances
 from schemas.codes import Reason, Stage
 from schemas.custody_notes import (
     Booking,
@@ -32,14 +32,14 @@ class Scanning:
         self,
         registry: Registry,
         outbox: Outbox,
-        funds: AllFunds,
+        balances: Balances,
         operations: Operations,
         withdrawing: Withdrawing,
     ) -> None:
         self._registry: Final = registry
         self._custody: Final = registry.custody
         self._outbox: Final = outbox
-        self._funds: Final = funds
+        self._balances: Final = balances
         self._operations: Final = operations
         self._withdrawing: Final = withdrawing
         # By chain and name. They are not saved: after a restart, the worker sends them again.
@@ -127,7 +127,7 @@ class Scanning:
 
     def _collect_debts(self) -> None:
         for (account, asset), owed_units in list(self._custody.debts_units.items()):
-            funds = self._funds.of(account, asset)
+            funds = self._balances.open(account, asset)
             units = min(owed_units, int(funds.spendable_units))
             request = operate(note := CollectDebt(account, asset, units))
             if units > 0 and request.try_hold(funds, units):

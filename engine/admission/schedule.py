@@ -49,7 +49,7 @@ class Schedule:
             request.cause = Reason.TIME_UP
 
     def follow_order(self, order: OrderState) -> None:
-        if order.conditions is not None and not order.is_open:
+        if order.conditions is not None and order.conditions.expires_us and not order.is_open:
             self._due.pop((order.conditions.expires_us, order.order_id, 0), None)
         elif order.flags & Flag.PARKED and order.change == Change.TRIGGERED:
             self._add_release(order)

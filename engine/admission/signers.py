@@ -39,14 +39,14 @@ class Signers:
         return Reason.NONE if note.address in self.by_address else Reason.UNKNOWN_KEY
 
     def apply(self, note: Note) -> None:
-        if isinstance(note, UseNonce):
+        if type(note) is UseNonce:
             nonces_ms = self._nonces_ms[note.address]
             insort(nonces_ms, note.nonce_ms)
             if len(nonces_ms) > KEPT_NONCES:
                 del nonces_ms[0]
-        elif isinstance(note, AddSigner):
+        elif type(note) is AddSigner:
             self._add(note)
-        elif isinstance(note, RevokeSigner):
+        elif type(note) is RevokeSigner:
             self._retire(note.address)
 
     def as_notes(self) -> list[Note]:

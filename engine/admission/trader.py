@@ -83,7 +83,7 @@ class Traders:
     def get(self, account: i64) -> Trader | None:
         trader = self._by_account.get(account)
         if trader is None and account in self._registry.accounts:
-            orders = self._view.orders.setdefault(account, AccountOrders())
+            orders = self._view.orders_of(account)
             trader = Trader(self._registry.accounts[account], orders)
             self._by_account.add(trader)
         return trader

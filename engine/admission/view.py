@@ -59,6 +59,12 @@ class View:
         check_follows(events, self.number, self.digest)
         return self._load(events)
 
+    def orders_of(self, account: int) -> AccountOrders:
+        """Admission may ask before the account's opening is in view."""
+        if account not in self.orders:
+            self.orders[account] = AccountOrders()
+        return self.orders[account]
+
     def snapshot(self) -> bytes:
         notes, deltas = BytesWriter(), BytesWriter()
         for note in [*self.registry.as_notes(), *self.futures.marks()]:
@@ -87,21 +93,19 @@ class View:
         self.digest = events.digest
         conditions: dict[int, Conditions] = {}  # By order id.
         for sequence, note in read_notes(events.notes):
-            if isinstance(note, Conditions):
+            if type(note) is Conditions:
                 conditions[sequence] = note
                 continue
             self.registry.apply(note)
             self.futures.apply(note)
-            if isinstance(note, ListMarket):
+            if type(note) is ListMarket:
                 self.depths[note.market.id] = Depth()
-            elif isinstance(note, OpenAccount):
-                self.orders.setdefault(note.account, AccountOrders())
+            elif type(note) is OpenAccount:
+                self.orders_of(note.account)
         self.balances.load(events.balances)
         self.futures.load(events.positions)
         self.declined = {
-            at: note.reason
-            for at, note in read_notes(events.outcomes)
-            if isinstance(note, Declined)
+            at: note.reason for at, note in read_notes(events.outcomes) if type(note) is Declined
         }
         delta = BookDeltaCursor(events.deltas)
         while delta.advance():

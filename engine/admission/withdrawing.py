@@ -4,12 +4,12 @@ from typing import Final, final
 
 from msgspec.structs import replace
 
-from engine.admission.funds import AllFunds
 from engine.admission.outbox import Outbox
 from engine.admission.registry import Registry
 from engine.admission.request import Request, operate
 from engine.custody.checks import is_text, objection_to_payment, objection_to_withdrawal
 from engine.custody.withdrawals import is_displaced, is_signed
+from engine.ledger.balances import Balances
 from schemas.codes import Reason, Stage
 from schemas.custody_notes import (
     CancelWithdrawal,
@@ -41,12 +41,12 @@ def hold_on(registry: Registry, withdrawal: Withdrawal) -> int:
 
 @final
 class Withdrawing:
-    def __init__(self, registry: Registry, outbox: Outbox, funds: AllFunds) -> None:
+    def __init__(self, registry: Registry, outbox: Outbox, balances: Balances) -> None:
         self._registry: Final = registry
         self._custody: Final = registry.custody
         self._open: Final = registry.custody.withdrawals.open
         self._outbox: Final = outbox
-        self._funds: Final = funds
+        self._balances: Final = balances
 
     def objection_to_request(self, terms: Withdraw) -> int:
         if self._registry.withdrawals.paused:
@@ -55,7 +55,9 @@ class Withdrawing:
         return objection_to_withdrawal(terms, level, self._custody, self._registry.catalog, now_us)
 
     def try_reserve(self, request: Request, terms: Withdraw) -> int:
-        if not request.try_hold(self._funds.of(terms.account, terms.asset), terms.amount_units):
+        if not request.try_hold(
+            self._balances.open(terms.account, terms.asset), terms.amount_units
+        ):
             return Reason.INSUFFICIENT_FUNDS
         vault, withdrawals = self._custody.vaults[terms.chain], self._custody.withdrawals
         token, now_us = vault.token(terms.asset), int(self._outbox.draft.time_us)

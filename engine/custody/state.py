@@ -37,41 +37,41 @@ class Custody:
         self.issued_units: Final[dict[int, int]] = {}
 
     def apply(self, note: Note) -> None:
-        if isinstance(note, ConfigureChain):
+        if type(note) is ConfigureChain:
             self.vaults.setdefault(note.chain.name, Vault(note.chain)).chain = note.chain
-        elif isinstance(note, BlockAddress):
+        elif type(note) is BlockAddress:
             self.blocked[note.address] = note
             if not note.is_blocked:
                 del self.blocked[note.address]
-        elif isinstance(note, SetTotp):
+        elif type(note) is SetTotp:
             self.totps[note.account] = note
             if not note.nonce:
                 del self.totps[note.account]
-        elif isinstance(note, SavedCustody):
+        elif type(note) is SavedCustody:
             self._load(note)
         elif self.vaults:
             self._apply_to_chains(note)
 
     def _apply_to_chains(self, note: Note) -> None:
-        if isinstance(note, AssignAddress):
+        if type(note) is AssignAddress:
             vault = self.vaults[note.chain]
             vault.addresses[note.account], vault.accounts[note.address] = note.address, note.account
-        elif isinstance(note, ScanChain):
+        elif type(note) is ScanChain:
             self.vaults[note.chain].advance(note)
-        elif isinstance(note, RewindChain):
+        elif type(note) is RewindChain:
             self.vaults[note.chain].rewind(note.height)
-        elif isinstance(note, SeePending):
+        elif type(note) is SeePending:
             self.vaults[note.chain].pending = note
-        elif isinstance(note, Payment):
+        elif type(note) is Payment:
             self.vaults[note.chain].payments[note.hash] = note
-        elif isinstance(note, Booking):
+        elif type(note) is Booking:
             self._book(note)
-        elif isinstance(note, Withdrawal):
+        elif type(note) is Withdrawal:
             self._follow(note)
-        elif isinstance(note, CollectDebt):
+        elif type(note) is CollectDebt:
             self._owe(note.account, note.asset, -note.amount_units)
             self._issue(note.asset, -note.amount_units)
-        elif isinstance(note, ConfigureAccount) and note.frozen is not None:
+        elif type(note) is ConfigureAccount and note.frozen is not None:
             self.frozen.pop(note.account, None)
             if note.frozen and note.operator == FREEZER:
                 self.frozen[note.account] = None

@@ -101,33 +101,33 @@ class Desk:
         )
 
     def apply(self, note: Note) -> None:
-        if isinstance(note, ListMarket) and note.market.rules.dealer is not None:
+        if type(note) is ListMarket and note.market.rules.dealer is not None:
             self.asset = note.market.quote
             self.markets.append(note.market.id)
         elif self.markets:
             self._apply_own(note)
 
     def _apply_own(self, note: Note) -> None:
-        if isinstance(note, Quote):
+        if type(note) is Quote:
             self.quotes[note.market] = note
-        elif isinstance(note, Deal):
+        elif type(note) is Deal:
             self._add_deal(note)
-        elif isinstance(note, VenueOrder):
+        elif type(note) is VenueOrder:
             self.venue_orders[note.id] = note
             self.tally = replace(self.tally, nonce_ms=note.nonce_ms)
-        elif isinstance(note, VenueFill):
+        elif type(note) is VenueFill:
             self._add_fill(note)
-        elif isinstance(note, VenueDone):
+        elif type(note) is VenueDone:
             del self.venue_orders[note.venue_order]
-        elif isinstance(note, VenueFunding):
+        elif type(note) is VenueFunding:
             self.fundings[note.house, note.market] = note
-        elif isinstance(note, VenueBalance):
+        elif type(note) is VenueBalance:
             self.balances[note.house] = note
-        elif isinstance(note, ReviewDesk):
+        elif type(note) is ReviewDesk:
             self.review = note
-        elif isinstance(note, DeskTally):
+        elif type(note) is DeskTally:
             self.tally = note
-        elif isinstance(note, ConfigureDesk):
+        elif type(note) is ConfigureDesk:
             self.settings = changed(self.settings, note.changes)
             if "hourly_loss" in note.changes or "daily_loss" in note.changes:
                 self.review = replace(self.review, tripped_until_us=0)

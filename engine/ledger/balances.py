@@ -17,12 +17,18 @@ class Balance(Entry):
         self, account: i64, asset: i64, wallet: i64 = Wallet.SPOT, market: i64 = 0
     ) -> None:
         super().__init__(balance_key(account, market or asset, wallet))
+        self.available_units: i64 = 0
+        self.held_units: i64 = 0
+        self.in_flight_units: i64 = 0  # Admission's holds that are in the log but not yet in view.
         self.account = account
         self.asset = asset
         self.wallet = wallet
         self.market = market
-        self.available_units: i64 = 0
-        self.held_units: i64 = 0
+
+    @property
+    def spendable_units(self) -> i64:
+        """Never too high, as all else in flight can only add to what is available."""
+        return self.available_units - self.in_flight_units
 
     def write(self, out: BytesWriter, sequence: i64, time_us: i64) -> None:
         write_balance_update(
@@ -53,6 +59,10 @@ class Balances:
             balance = Balance(account, asset, wallet, market)
             self._by_key.add(balance)
         return balance
+
+    def forget_in_flight(self) -> None:
+        for balance in self._by_key.values():
+            balance.in_flight_units = 0
 
     def load(self, rows: bytes) -> None:
         row = BalanceUpdateCursor(rows)

@@ -29,14 +29,14 @@ class Collateral:
     def apply(self, journal: Journal, note: Note) -> None:
         objection = Reason.NONE
         if isinstance(note, FundInsurance):
-            house = House.RESERVE if isinstance(note, FundReserve) else House.INSURANCE
+            house = House.RESERVE if type(note) is FundReserve else House.INSURANCE
             fund = self._balances.open(house, note.asset, Wallet.FUTURES)
             self._from_spot(journal, note.account, fund, note.amount_units)
-        elif isinstance(note, Transfer):
+        elif type(note) is Transfer:
             objection = self._transfer(journal, note)
-        elif isinstance(note, AdjustMargin):
+        elif type(note) is AdjustMargin:
             objection = self._adjust_margin(journal, note)
-        elif isinstance(note, ConfigurePosition):
+        elif type(note) is ConfigurePosition:
             objection = self._configure(journal, note)
         if objection:
             journal.report(Declined(objection))

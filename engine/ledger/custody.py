@@ -19,11 +19,11 @@ class CustodyLedger:
         self._balances: Final = balances
 
     def apply(self, journal: Journal, note: Note) -> None:
-        if isinstance(note, Booking):
+        if type(note) is Booking:
             self._book(journal, note)
-        elif isinstance(note, Withdrawal):
+        elif type(note) is Withdrawal:
             self._follow(journal, note)
-        elif isinstance(note, CollectDebt):
+        elif type(note) is CollectDebt:
             spot = self._balances.open(note.account, note.asset)
             journal.open_entry()
             journal.move(spot, self._debt_of(spot), note.amount_units, Purpose.DEBT)

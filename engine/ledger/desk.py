@@ -24,16 +24,16 @@ class DeskLedger:
         self._spread_ticks = 0  # Of the deal being posted.
 
     def apply(self, journal: Journal, note: Note) -> None:
-        if isinstance(note, Deal):
+        if type(note) is Deal:
             self._spread_ticks = note.spread_ticks
-        elif isinstance(note, VenueFill):
+        elif type(note) is VenueFill:
             self._post_venue_fill(journal, note)
-        elif isinstance(note, VenueFunding) and note.amount_units:
+        elif type(note) is VenueFunding and note.amount_units:
             journal.open_entry(note.market)
             venue = self._purse(VENUE_OF[note.house], note.market)
             funding = self._purse(House.DESK_FUNDING, note.market)
             journal.move(venue, funding, note.amount_units, Purpose.FUNDING)
-        elif isinstance(note, ReviewDesk) and note.fed_units:
+        elif type(note) is ReviewDesk and note.fed_units:
             journal.open_entry()
             profit, reserve = self._fund(House.DESK_PROFIT), self._fund(House.RESERVE)
             journal.move(profit, reserve, note.fed_units, Purpose.RESERVE)

@@ -113,15 +113,15 @@ class Ledger:
         self._collateral.apply(self._journal, note)
         self._desk.apply(self._journal, note)
         self._custody.apply(self._journal, note)
-        if isinstance(note, ConfigureAccount) and note.fee_tier is not None:
+        if type(note) is ConfigureAccount and note.fee_tier is not None:
             self._fee_tiers.by_account[note.account] = note.fee_tier
-        elif isinstance(note, SettleFunding):
+        elif type(note) is SettleFunding:
             self._clearing.pay_funding(self._journal, note)
-        elif isinstance(note, Deposit):
+        elif type(note) is Deposit:
             balance = self.balances.open(note.account, note.asset)
             self._deposit(balance, note.amount_units)
             self._journal.publish(balance)
-        elif isinstance(note, FundAsNeeded):
+        elif type(note) is FundAsNeeded:
             self._funds_as_needed = True
 
     def _change_hold(self, account: i64, asset: i64, units: i64) -> Balance:

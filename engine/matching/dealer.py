@@ -13,13 +13,13 @@ from schemas.notes import Note
 
 
 def follow_desk(book: Book, note: Note) -> None:
-    if isinstance(note, Quote):
+    if type(note) is Quote:
         _show(book, note)
-    elif isinstance(note, Deal):
+    elif type(note) is Deal:
         _deal(book, note)
-    elif isinstance(note, VenueOrder) and note.order_id in book.waiting:
+    elif type(note) is VenueOrder and note.order_id in book.waiting:
         book.at_venue[note.order_id] = None
-    elif isinstance(note, VenueDone) and note.order_id in book.at_venue:
+    elif type(note) is VenueDone and note.order_id in book.at_venue:
         _take_back(book, book.waiting[note.order_id], bool(note.error))
     follow_up(book)
 

@@ -88,12 +88,12 @@ class Lane:
     def _configure(self, book: Book | None, note: Note) -> None:
         market = self._catalog.apply(note)
         if book is None:
-            if market is None or not isinstance(note, ListMarket):
+            if market is None or type(note) is not ListMarket:
                 raise SnapshotError(f"the lane has no book for {note}")
             self._books.add(Book(market, self._tape))
             return
         book.market = market or book.market
-        if isinstance(note, SetMark):
+        if type(note) is SetMark:
             book.mark_ticks = note.mark_ticks
         if book.market.is_dealer:
             follow_desk(book, note)

@@ -3,9 +3,9 @@
 from collections import deque
 from typing import Final, final
 
-from mypy_extensions import i64
-from sortedcontainers import SortedList
+from mypy_extensions import i64, mypyc_attr
 
+from engine.alarms import Alarms
 from engine.matching.order import Order
 from schemas.amounts import divide_up
 from schemas.codes import Side, Trigger
@@ -28,6 +28,7 @@ def is_reached(side: i64, conditions: Conditions, price_ticks: int) -> bool:
 
 
 @final
+@mypyc_attr(acyclic=True)
 class _Watch:
     """The prices at which a stop needs attention: at or above one, at or below the other."""
 
@@ -64,41 +65,37 @@ class Stops:
         self.count: i64 = 0
         self._fired: Final = fired
         self._watches: Final[dict[int, _Watch]] = {}
-        self._above: Final = SortedList()  # Of (price, order id).
-        self._below: Final = SortedList()
-        self._seen_ticks: i64 = 0
+        self._rises: Final = Alarms()
+        self._falls: Final = Alarms()
 
     def add(self, order: Order, extreme_ticks: int = 0) -> None:
         assert order.conditions is not None
         watch = self._watches[order.order_id] = _Watch(order, order.conditions, extreme_ticks)
         if watch.above_ticks is not None:
-            self._above.add((watch.above_ticks, order.order_id))
+            self._rises.set(order.order_id, watch.above_ticks)
         if watch.below_ticks is not None:
-            self._below.add((watch.below_ticks, order.order_id))
+            self._falls.set(order.order_id, -watch.below_ticks)
         self.count += 1
-        self._seen_ticks = 0
 
     def discard(self, order: Order) -> None:
-        watch = self._watches.pop(order.order_id, None)
-        if watch is not None:
-            self._above.discard((watch.above_ticks or 0, order.order_id))
-            self._below.discard((watch.below_ticks or 0, order.order_id))
+        if self._watches.pop(order.order_id, None) is not None:
+            self._rises.clear(order.order_id)
+            self._falls.clear(order.order_id)
             self.count -= 1
 
     def see(self, price_ticks: int) -> None:
         """Follow a price: move trailing stops along, and queue the stops that it sets off."""
-        if price_ticks == self._seen_ticks:
+        if not (self._rises.is_due(price_ticks) or self._falls.is_due(-price_ticks)):
             return
-        risen = self._above[: self._above.bisect_left((price_ticks + 1,))]
-        fallen = self._below[self._below.bisect_left((price_ticks,)) :]
-        for order_id in sorted([order_id for _, order_id in risen + fallen]):
+        order_ids = self._rises.ringing(price_ticks) + self._falls.ringing(-price_ticks)
+        order_ids.sort()
+        for order_id in order_ids:
             watch = self._watches[order_id]
             self.discard(watch.order)
             if watch.goes_on_trailing(price_ticks):
                 self.add(watch.order, price_ticks)
             else:
                 self._fired.append(watch.order)
-        self._seen_ticks = price_ticks
 
     def waiting(self) -> list[tuple[Order, int]]:
         """Each stop with the extreme that it trails."""

@@ -30,15 +30,15 @@ class Futures:
 
     def apply(self, note: Note) -> None:
         """Follow a note that the catalog has already followed."""
-        if isinstance(note, SetMark):
+        if type(note) is SetMark:
             self.contracts[note.market].set_mark(note)
-        elif isinstance(note, SettleFunding):
+        elif type(note) is SettleFunding:
             contract = self.contracts[note.market]
             contract.set_mark(after_funding(contract.mark, note))
-        elif isinstance(note, ListMarket) and note.market.rules.perpetual is not None:
+        elif type(note) is ListMarket and note.market.rules.perpetual is not None:
             self.contracts[note.market.id] = Contract(self._catalog.markets[note.market.id])
             self._by_market[note.market.id] = []
-        elif isinstance(note, ConfigureMarket) and note.market in self.contracts:
+        elif type(note) is ConfigureMarket and note.market in self.contracts:
             self.contracts[note.market].configure(self._catalog.markets[note.market])
 
     def find(self, account: i64, market: i64) -> Position | None:

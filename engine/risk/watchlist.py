@@ -4,13 +4,14 @@ Each position has a wake price. Its cover's spare equity is shared among its pos
 until one of their marks passes its wake price, the cover cannot need attention.
 """
 
-from heapq import heapify, heappop, heappush
+from heapq import heappop, heappush
 from typing import Final, final
 
 from librt.strings import BytesWriter
 from msgspec import msgpack
 
 from engine.admission.view import check_follows
+from engine.alarms import Alarms
 from engine.desk.exposure import Exposure
 from engine.desk.state import Desk
 from engine.ledger.balances import Balances
@@ -33,34 +34,6 @@ _SNAPSHOT_VERSION: Final = 1
 
 
 @final
-class _Alarms:
-    """One side of one market. An alarm rings when the price rises to it, so a long's is negated."""
-
-    def __init__(self) -> None:
-        self._ticks: Final[dict[int, int]] = {}  # By account.
-        self._heap: list[tuple[int, int]] = []
-
-    def set(self, account: int, ticks: int) -> None:
-        """An earlier alarm is kept: it is still safe, and ringing in vain costs one look."""
-        if account in self._ticks and self._ticks[account] <= ticks:
-            return
-        self._ticks[account] = ticks
-        heappush(self._heap, (ticks, account))
-        if len(self._heap) > 2 * len(self._ticks) + 1024:
-            self._heap = [(at, owner) for owner, at in self._ticks.items()]
-            heapify(self._heap)
-
-    def ringing(self, ticks: int) -> list[int]:
-        accounts: list[int] = []
-        while self._heap and self._heap[0][0] <= ticks:
-            at, account = heappop(self._heap)
-            if self._ticks.get(account) == at:
-                del self._ticks[account]
-                accounts.append(account)
-        return accounts
-
-
-@final
 class Watchlist:
     """`apply` every batch, and ask for `nominations` only when caught up."""
 
@@ -74,7 +47,7 @@ class Watchlist:
         self._futures: Final = Futures(self._catalog, self._balances)
         self._desk: Final = Desk()
         self.exposure: Final = Exposure(self._desk, self._futures, self._balances)
-        self._alarms: Final[dict[tuple[int, bool], _Alarms]] = {}  # By market and is-long.
+        self._alarms: Final[dict[tuple[int, bool], Alarms]] = {}  # By market and is-long.
         self._changed: Final[dict[tuple[int, int], None]] = {}  # Accounts and assets to look at.
         self._called_us: Final[dict[tuple[int, int, int], int]] = {}
         self._nominated_us: Final[dict[int, int]] = {}
@@ -136,11 +109,11 @@ class Watchlist:
             self._catalog.apply(note)
             self._futures.apply(note)
             self._desk.apply(note)
-            if isinstance(note, MarginCall):
+            if type(note) is MarginCall:
                 self._remember_call(note, events.time_us)
-            elif isinstance(note, Liquidate):
+            elif type(note) is Liquidate:
                 self._follow_liquidation(note)
-            elif isinstance(note, ConfigureMarket) and note.market in self._futures.contracts:
+            elif type(note) is ConfigureMarket and note.market in self._futures.contracts:
                 for position in self._futures.open_positions(note.market):
                     self._changed[position.account, position.margin.asset] = None
         balance = BalanceUpdateCursor(events.balances)
@@ -219,7 +192,8 @@ class Watchlist:
             room_ticks = mark_ticks * spare_units // exposed_units
             alarms = self._alarms.get((position.market, is_long))
             if alarms is None:
-                alarms = self._alarms[position.market, is_long] = _Alarms()
+                alarms = self._alarms[position.market, is_long] = Alarms()
+            # One that rings sooner is still safe, and ringing in vain costs one look.
             alarms.set(position.account, (-mark_ticks if is_long else mark_ticks) + room_ticks + 1)
 
     def _remember_call(self, call: MarginCall, time_us: int) -> None:

@@ -48,11 +48,11 @@ class Surveillance:
         trade.advance()
         for sequence, note in read_notes(events.notes):
             self._follow(order, trade, sequence)
-            if isinstance(note, ListMarket):
+            if type(note) is ListMarket:
                 self._add_market(note.market)
-            elif isinstance(note, ConfigureAccount) and note.trade_group is not None:
+            elif type(note) is ConfigureAccount and note.trade_group is not None:
                 self._spoofing.groups[note.account] = note.trade_group
-            elif isinstance(note, Alert):
+            elif type(note) is Alert:
                 self._casebook.see_logged(note)
         self._follow(order, trade, events.last_sequence + 1)
 
