@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from engine.admission.order_state import OrderState
-from engine.admission.request import Request
+from engine.admission.request import Request, tell_waiters
 from flows.follower import Follower
 from flows.sequencer import Sequencer
 from schemas.batches import EventBatch
@@ -30,7 +30,7 @@ class LiveExchange(Follower):
             commands,
             self.view,
             new_term=lambda: secrets.randbits(62) + 1,
-            on_answers=_tell_waiters,
+            on_answers=tell_waiters,
             standby=standby,
         )
         self._is_commit_scheduled = False
@@ -102,8 +102,3 @@ class LiveExchange(Follower):
 
 def _now_us() -> int:
     return time.time_ns() // 1000
-
-
-def _tell_waiters(requests: list[Request]) -> None:
-    for request in requests:
-        request.waiter(request)

@@ -89,7 +89,8 @@ class Sequencer:
 
     def submit(self, request: Request) -> None:
         """Queue a request for the next `commit`. It will be given to `on_answers` exactly once."""
-        if not self.is_ready or self.is_core_behind:
+        # Whatever stops a term or finds the core behind also empties the inbox.
+        if self._is_leaving or (not self._inbox and (not self.is_ready or self.is_core_behind)):
             self._fail([request], Reason.NOT_READY)
         elif len(self._inbox) >= MAX_INBOX:
             self._fail([request], Reason.OVERLOADED)
