@@ -17,8 +17,6 @@ from tapeline.folder import DataFolder
 
 READY_SIGNAL = signal.SIGUSR1  # From the gateway, once it takes orders.
 AUDIT_INTERVAL_S = 300
-# A third of a trading process's share. Calls wait for followers, which any less would starve.
-FOLLOWER_NICENESS = 5
 
 
 class Config(Struct, frozen=True):

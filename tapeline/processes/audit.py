@@ -1,9 +1,6 @@
 """The audit process: fills ClickHouse. An embedded one it also owns, and answers queries for."""
 
-import os
 from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
 
 from sinks.clickhouse.embedded import SOCKET_NAME, EmbeddedClickHouse, owning
 from sinks.clickhouse.progress import Progress
@@ -11,7 +8,7 @@ from streams.sockets import listen
 from tapeline.errors import UserError
 from tapeline.folder import DataFolder
 from tapeline.importing import importing
-from tapeline.plan import FOLLOWER_NICENESS
+from tapeline.processes.priority import give_way
 
 
 def run_audit(folder: DataFolder, stop: Callable[[], bool]) -> None:
@@ -33,7 +30,7 @@ def run_audit(folder: DataFolder, stop: Callable[[], bool]) -> None:
             from tapeline.store import open_owned_store
 
         with open_owned_store(folder) as store, serving(directory, listener, progress):
-            _give_way()
+            give_way()
             fill_tables(folder.events, store, progress, follow=True, stop=should_stop)
     return None
 
@@ -50,11 +47,3 @@ def _fill_server(folder: DataFolder, stop: Callable[[], bool]) -> None:
         fill_server(folder.commands, folder.events, server, stop=stop)
     except StoreError as error:
         raise UserError(f"the database {server.database} cannot be used: {error}") from None
-
-
-def _give_way() -> None:
-    """Linux gives each thread its own priority, and as root ClickHouse raises one as it starts."""
-    niceness = os.nice(FOLLOWER_NICENESS)
-    for thread in Path("/proc/self/task").iterdir():
-        with suppress(ProcessLookupError):
-            os.setpriority(os.PRIO_PROCESS, int(thread.name), niceness)

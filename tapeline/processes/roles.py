@@ -1,7 +1,6 @@
 """Each role's work, the same under `serve` and `run`. A role imports only what it needs."""
 
 import asyncio
-import os
 import signal
 from collections.abc import Callable
 from typing import NamedTuple
@@ -12,13 +11,15 @@ from streams.file_log import FileLog
 from tapeline.errors import UserError
 from tapeline.identity import read_master_key
 from tapeline.importing import importing
-from tapeline.plan import FOLLOWER_NICENESS, Plan
+from tapeline.plan import Plan
+from tapeline.processes.priority import give_way, wake_promptly
 
 
 def _gateway(plan: Plan) -> None:
     with importing():
         from tapeline.processes.gateway import run_gateway
 
+    wake_promptly()
     run_gateway(plan)
 
 
@@ -26,6 +27,7 @@ def _sequencer(plan: Plan) -> None:
     with importing():
         from tapeline.processes.sequencer import run_sequencer
 
+    wake_promptly()
     run_sequencer(plan)
 
 
@@ -35,6 +37,7 @@ def _core(plan: Plan) -> None:
         from flows.running import Cluster
         from streams.commands import BatchFailedError
 
+    wake_promptly()
     folder = plan.folder
     try:
         run_core(
@@ -77,6 +80,7 @@ def _venue(plan: Plan) -> None:
     with importing():
         from tapeline.processes.venue import run_venue
 
+    wake_promptly()
     run_venue(plan)
 
 
@@ -98,7 +102,7 @@ def _market_data(plan: Plan) -> None:
     with importing():
         from flows.market_data import clear_if_damaged, run_market_data
 
-    os.nice(FOLLOWER_NICENESS)
+    give_way()
     folder, stop = plan.folder, _stop_on_sigterm()
     if isinstance(reports := folder.market_data, FileLog):
         clear_if_damaged(reports)
@@ -115,7 +119,7 @@ def _publisher(plan: Plan) -> None:
     with importing():
         from flows.publish import run_publisher
 
-    os.nice(FOLLOWER_NICENESS)
+    give_way()
     folder, broker = plan.folder, plan.folder.services.to_broker()
     run_publisher(folder.events, broker, folder.publisher_snapshot_dir, stop=_stop_on_sigterm())
 
