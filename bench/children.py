@@ -24,7 +24,7 @@ def children(root: Path, *roles: str) -> Iterator[tuple[Plan, dict[str, int]]]:
     try:
         for child in started:
             child.start(plan)
-        yield plan, {child.role: child.process.pid for child in started if child.process}
+        yield plan, {child.role: child.process.pid or 0 for child in started if child.process}
     finally:
         for child in started:
             if child.process:

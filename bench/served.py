@@ -89,5 +89,5 @@ def _announced_ports(supervisor: subprocess.Popen[str]) -> tuple[int, int]:
 
 def _gateway_pid(parent: int) -> int:
     children = Path(f"/proc/{parent}/task/{parent}/children").read_text().split()
-    [pid] = [c for c in children if "gateway" in Path(f"/proc/{c}/cmdline").read_text().split("\0")]
+    [pid] = [c for c in children if Path(f"/proc/{c}/comm").read_text() == "gateway\n"]
     return int(pid)

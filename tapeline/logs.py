@@ -14,20 +14,20 @@ _OWN_PACKAGES = "api", "connectors", "flows", "streams", "tapeline"
 
 
 def log_as(role: str) -> None:
-    """Call it once, as the process starts."""
+    """Call it as the process starts."""
     chosen = os.environ.get(FORMAT_VARIABLE, "text")
     if chosen not in _FORMATTERS:
         raise UserError(f"{FORMAT_VARIABLE} must be text or json, not {chosen!r}")
     handler = logging.StreamHandler()
     handler.setFormatter(_FORMATTERS[chosen](role))
-    logging.basicConfig(handlers=[handler])
+    logging.basicConfig(handlers=[handler], force=True)
     logging.captureWarnings(True)
-    sys.excepthook = _log_crash
+    sys.excepthook = log_crash
     for package in _OWN_PACKAGES:  # Libraries tell of URLs at this level, and some are signed.
         logging.getLogger(package).setLevel(logging.INFO)
 
 
-def _log_crash(kind: type[BaseException], error: BaseException, _: TracebackType | None) -> None:
+def log_crash(kind: type[BaseException], error: BaseException, _: TracebackType | None) -> None:
     logging.getLogger(__name__).critical("ended by %s", kind.__name__, exc_info=error)
 
 

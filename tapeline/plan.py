@@ -52,7 +52,7 @@ class Customers(Struct, frozen=True, tag=True):
 
 
 class Plan(Struct, frozen=True):
-    """What a role is to do. `serve` gives it to each child on its standard input."""
+    """What a role is to do."""
 
     root: str
     sandbox: bool

@@ -16,7 +16,7 @@ from tapeline.listening import listen, listen_for_fix, url_of
 from tapeline.lock import lock_folder
 from tapeline.logs import log_as
 from tapeline.plan import Config, Customers, Plan, Play, Traders
-from tapeline.processes.roles import ROLES
+from tapeline.processes.roles import ROLES, load_shared_modules
 from tapeline.processes.supervisor import Child, Supervisor
 from tapeline.services import Services
 from tapeline.venue import check_venue, remember_venue
@@ -71,6 +71,7 @@ def serve(
                 note_first_batch(folder)
             on_ready(url)
 
+        load_shared_modules()
         supervisor.run(plan, children, announce)
 
 

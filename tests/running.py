@@ -17,6 +17,7 @@ from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import msgspec
 from prometheus_client.parser import text_string_to_metric_families
 
 from api.keys import admin_token
@@ -24,28 +25,39 @@ from schemas.batches import CommandBatch
 from schemas.note_codec import read_notes
 from streams.log import Position
 from tapeline.admin import AdminClient, NewAccount, create_account
-from tapeline.compiled import ROOT
 from tapeline.demo.markets import RECKLESS_TERMS
 from tapeline.folder import DataFolder
 from tapeline.identity import read_master_key
+from tests import warm
 
 TAPELINE = (sys.executable, "-P", "-m", "tapeline")
-ENVIRONMENT = os.environ | {"PYTHONPATH": str(ROOT)}
+ENVIRONMENT = warm.ENVIRONMENT
 ROLES = ("gateway", "core", "risk", "market-data", "audit", "reconciler")
 OPTIONAL_ROLES = ("feed", "publisher", "signer", "venue", "wallet")
+_ROLE = """
+import sys, msgspec
+from tapeline.plan import Plan
+from tapeline.processes.roles import ROLES
+ROLES[sys.argv[1]].run(msgspec.json.decode(sys.argv[2], type=Plan))
+"""
 
 
 def tapeline(*arguments, program=TAPELINE, **options):
     """Run a command to its end."""
     options = {"env": ENVIRONMENT, "timeout": 90} | options
     command = [*program, *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, **options)
+    return warm.run(command, **options)
 
 
 def output_of(*arguments, **options):
     result = tapeline(*arguments, **options)
     assert result.returncode == 0, result.stderr
     return result.stdout
+
+
+def role_process(role, plan):
+    """One more process in a role, as `serve` would run it."""
+    return warm.Popen([sys.executable, "-c", _ROLE, role, msgspec.json.encode(plan).decode()])
 
 
 def eventually(check, timeout_s=60):
@@ -114,7 +126,7 @@ class Running:
 
     def launch(self):
         command = [*map(str, [*self._command, *self.flags, "--port", self.port])]
-        self.process = subprocess.Popen(
+        self.process = warm.Popen(
             command,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -144,10 +156,11 @@ class Running:
         found = {}
         for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
             try:
-                words = Path(f"/proc/{child}/cmdline").read_text().split("\0")
+                name = Path(f"/proc/{child}/comm").read_text().strip()
             except (FileNotFoundError, ProcessLookupError):
                 continue
-            found |= {role: int(child) for role in (*ROLES, *OPTIONAL_ROLES) if role in words}
+            if name in (*ROLES, *OPTIONAL_ROLES) and is_alive(child):
+                found[name] = int(child)
         return found
 
     def kill(self, role=None):

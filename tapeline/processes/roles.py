@@ -15,6 +15,13 @@ from tapeline.plan import Plan
 from tapeline.processes.priority import give_way, wake_promptly
 
 
+def load_shared_modules() -> None:
+    """For a process that is about to fork several roles. None of these starts a thread."""
+    with importing():
+        import flows.core
+        import flows.link.reporter  # noqa: F401
+
+
 def _gateway(plan: Plan) -> None:
     with importing():
         from tapeline.processes.gateway import run_gateway

@@ -3,17 +3,15 @@
 import logging
 import os
 import signal
-import subprocess
-import sys
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
+from multiprocessing.context import ForkProcess
 
-from msgspec import json
-
+from tapeline.child import run_child
 from tapeline.errors import EXIT_NEEDS_OPERATOR, UserError
 from tapeline.plan import READY_SIGNAL, Plan
+from tapeline.services import topic_log
 
 _FIRST_DELAY_S = 0.05
 _STEADY_S = 10  # A process that lasted this long was not failing at its start.
@@ -28,33 +26,25 @@ class Child:
     descriptors: list[int]
     is_vital: bool = True  # Whether trading needs it.
     max_delay_s: float = 2
-    process: subprocess.Popen[bytes] | None = None
+    process: ForkProcess | None = None
     due_at: float = 0  # When it is to be started, or was.
     untold: str = ""  # Its last death, if that has not been logged.
     _delay_s: float = _FIRST_DELAY_S
     _cause_pipe: int = -1
 
     def start(self, plan: Plan) -> None:
+        topic_log.cache_clear()  # A broker's client has threads, which a fork would leave behind.
         self._cause_pipe, childs_end = os.pipe()
-        arguments = [self.role, str(os.getpid()), str(childs_end)]
-        self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "tapeline.child", *arguments],
-            # It imports from just where we do, whatever the environment and working directory.
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
-            stdin=subprocess.PIPE,
-            stderr=sys.stderr,
-            pass_fds=[childs_end, *self.descriptors],
-            process_group=0,  # Ctrl-C goes to us alone, so that we choose the order.
-        )
+        arguments = self.role, plan, os.getpid(), childs_end, self.descriptors
+        self.process = ForkProcess(target=run_child, args=arguments)
+        self.process.start()
         os.close(childs_end)
-        assert self.process.stdin is not None
-        with suppress(BrokenPipeError), self.process.stdin as pipe:
-            pipe.write(json.encode(plan))
 
     def reap(self) -> str:
         """Wait for the process to end, and give its cause."""
         assert self.process is not None
-        code, self.process = self.process.wait(), None
+        self.process.join()
+        code, self.process = self.process.exitcode or 0, None
         with os.fdopen(self._cause_pipe, errors="replace") as pipe:
             cause = pipe.read()
         return cause or (f"signal {-code}" if code < 0 else f"exit status {code}")
@@ -68,7 +58,7 @@ class Child:
 
 
 class Supervisor:
-    """Make it before any thread. Signals stay blocked from then on, and are taken in turn."""
+    """For a process with no other thread. Signals stay blocked, and are taken in turn."""
 
     def __init__(self) -> None:
         self._stop_signals = {signal.SIGINT, signal.SIGTERM}
@@ -101,11 +91,12 @@ class Supervisor:
         if child.process is None:
             return
         child.process.terminate()
-        child.process.send_signal(signal.SIGCONT)
+        if child.process.is_alive() and child.process.pid:
+            os.kill(child.process.pid, signal.SIGCONT)
         deadline = time.monotonic() + _STOP_TIMEOUT_S
-        while child.process.poll() is None and time.monotonic() < deadline:
+        while child.process.is_alive() and time.monotonic() < deadline:
             self._wait(deadline - time.monotonic())
-        if child.process.poll() is None:
+        if child.process.is_alive():
             logger.warning("%s did not stop in %d s, and is killed", child.role, _STOP_TIMEOUT_S)
             child.process.kill()
         child.reap()
@@ -117,7 +108,7 @@ def _tend(plan: Plan, children: list[Child], was_ready: bool) -> float:
     A fault that stops the start also ends followers, so their deaths are told only once it is over.
     """
     for child in children:
-        if child.process is not None and (code := child.process.poll()) is not None:
+        if child.process is not None and (code := child.process.exitcode) is not None:
             cause = child.reap()
             if code == EXIT_NEEDS_OPERATOR and child.is_vital:
                 raise UserError(cause)

@@ -12,6 +12,7 @@ from decimal import Decimal
 from sinks.clickhouse.protocol import Query, Rows
 from tapeline.compiled import ROOT
 from tapeline.folder import DataFolder
+from tests import warm
 
 _AUDIT = """
 import os, pickle, signal, sys
@@ -80,4 +81,4 @@ def select(folder, sql, **parameters):
 def _python(*arguments):
     command = [sys.executable, *map(str, arguments)]
     pipe = subprocess.PIPE
-    return subprocess.Popen(command, cwd=ROOT, stdout=pipe, stderr=pipe, text=True)
+    return warm.Popen(command, cwd=ROOT, stdout=pipe, stderr=pipe, text=True)

@@ -114,7 +114,7 @@ def test_serve_names_the_batch_and_trading_resumes_once_it_is_void(stuck, folder
 # Every process runs this as it starts, which gives the core a fault that a client can reach.
 FAULTY_RELEASE = """
 import sys
-if {"core", "void"} & set(sys.orig_argv):
+if {"serve", "void"} & set(sys.orig_argv):
     from flows import core
     split = core.split
     core.split = lambda batch: 1 / 0 if b"poison" in batch.labels else split(batch)

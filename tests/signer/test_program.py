@@ -1,9 +1,6 @@
 """The signer as a process, and the key commands."""
 
-import os
 import socket
-import subprocess
-import sys
 import tomllib
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -23,7 +20,7 @@ from tapeline.folder import DataFolder
 from tapeline.plan import Plan, read_config
 from tapeline.processes.signer import open_signer
 from tapeline.recovery.backup import back_up, restore
-from tests.running import ENVIRONMENT, Running, eventually, output_of, tapeline
+from tests.running import Running, eventually, output_of, role_process, tapeline
 from tests.signer.drafts import CHAIN_TABLES, ETHER, STRANGER, transfer
 
 MAINNET = '[signer.chains.ETH]\nnetwork = "1"\n'
@@ -50,11 +47,8 @@ def wallets_of(signer):
 @contextmanager
 def signer_process(plan):
     """As `serve` starts it. It ends by kill -9."""
-    command = [sys.executable, "-P", "-m", "tapeline.child", "signer", str(os.getpid()), "1"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, env=ENVIRONMENT) as process:
+    with role_process("signer", plan) as process:
         try:
-            process.stdin.write(json.encode(plan))
-            process.stdin.close()
             yield process
         finally:
             process.kill()

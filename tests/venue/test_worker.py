@@ -3,13 +3,10 @@
 import json
 import os
 import signal
-import subprocess
-import sys
 from contextlib import contextmanager
 from decimal import Decimal
 
 import pytest
-from msgspec import json as structs
 from msgspec.structs import replace
 
 from connectors.hyperliquid.coin import cloid_of
@@ -23,7 +20,7 @@ from tapeline.errors import UserError
 from tapeline.plan import Plan, read_config
 from tapeline.venue import recall_venue
 from tests.api.clients import now_ms, send
-from tests.running import ENVIRONMENT, eventually, tapeline
+from tests.running import eventually, role_process, tapeline
 from tests.venue.pair import LISTED, SYMBOL
 from tests.venue.proxy import after, altered, answer_with, hang, take_and_hang
 
@@ -205,12 +202,9 @@ def test_a_worker_killed_at_any_step_doubles_nothing(desk, proxy, user, check, s
 def second_worker(desk, proxy, config):
     folder, set_leverage = desk.running.folder, []
     plan = Plan(str(folder.root), True, config, sequencers=(folder.link_address,))
-    command = [sys.executable, "-P", "-m", "tapeline.child", "venue", str(os.getpid()), "2"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, env=ENVIRONMENT) as second:
+    proxy.always["updateLeverage"] = after(lambda: set_leverage.append(1))
+    with role_process("venue", plan) as second:
         try:
-            proxy.always["updateLeverage"] = after(lambda: set_leverage.append(1))
-            second.stdin.write(structs.encode(plan))
-            second.stdin.close()
             eventually(lambda: len(set_leverage) >= 2)
             yield
             assert second.poll() is None
