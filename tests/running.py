@@ -63,10 +63,13 @@ def role_process(role, plan):
 def eventually(check, timeout_s=60):
     """What `check` returns, once that is true."""
     deadline = time.monotonic() + timeout_s
-    while not (result := check()):
+    while True:
+        asked_s = time.monotonic()
+        if result := check():
+            return result
         assert time.monotonic() < deadline, f"{check.__qualname__} stayed false for {timeout_s} s"
-        time.sleep(0.02)
-    return result
+        # A costly check must leave the processor to what it waits for.
+        time.sleep(min(0.02 + 3 * (time.monotonic() - asked_s), 0.25))
 
 
 def point_at(client, url):

@@ -11,6 +11,7 @@ import runpy
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 from functools import cache
 from importlib import import_module
@@ -40,9 +41,9 @@ class Popen(subprocess.Popen):
     def _execute_child(self, command, *arguments):
         _, preexec, _, pass_fds, cwd, env, _, _, _, *pipes = arguments[:15]
         umask, _, process_group = arguments[-3:]
-        env = {name: str(value) for name, value in (env or ENVIRONMENT).items()}
+        env = {name: str(value) for name, value in (env or os.environ).items()}
         python, *words = (word for word in map(str, command) if word != "-P")
-        is_alike = _interpreter_settings(env) == _interpreter_settings(ENVIRONMENT)
+        is_alike = all(env[name] == ENVIRONMENT.get(name) for name in env if name[:6] == "PYTHON")
         if python != sys.executable or not is_alike or preexec or pass_fds:
             return super()._execute_child(command, *arguments)
         theirs = pipes[0], pipes[3], pipes[5]
@@ -61,10 +62,6 @@ def run(command, *, input=None, timeout=120, stdin=subprocess.PIPE, **options):
         finally:
             process.kill()
     return subprocess.CompletedProcess(command, process.returncode, output, errors)
-
-
-def _interpreter_settings(environment):
-    return {name: value for name, value in environment.items() if name.startswith("PYTHON")}
 
 
 def _fork(request, streams):
@@ -114,6 +111,7 @@ def _become(words, environment, cwd, umask, process_group):
     os.chdir(cwd)
     os.environ.clear()
     os.environ.update(environment)
+    tempfile.tempdir = None
     if umask >= 0:
         os.umask(umask)
     if process_group >= 0:

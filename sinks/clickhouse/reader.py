@@ -7,7 +7,7 @@ also cut off from the file system, and each statement is checked once ClickHouse
 import re
 from collections.abc import Mapping
 from contextlib import closing, suppress
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from chdb._exceptions import ChdbError
@@ -28,6 +28,7 @@ from sinks.clickhouse.spreadsheets import CsvGuard, is_csv
 
 _SETTINGS: dict[str, int | str] = {
     "max_threads": 1,
+    "output_format_parallel_formatting": 0,  # Its threads cost more than a small query.
     "max_execution_time": 120,
     "max_memory_usage": 2 << 30,
     "max_result_bytes": MAX_RESULT_BYTES,  # Of the columns, which their text can exceed.
@@ -37,7 +38,7 @@ _SETTINGS: dict[str, int | str] = {
     "compile_expressions": 0,
     "compile_aggregate_expressions": 0,
     "compile_sort_description": 0,
-    "readonly": 1,  # Last, as it forbids setting any more.
+    "readonly": 1,
 }
 # These read statements as ClickHouse writes them, with no comments and one way to quote.
 _READING = re.compile(r"\(*(SELECT|WITH|SHOW|DESCRIBE|EXISTS|EXPLAIN)\b")
@@ -58,10 +59,7 @@ class Reader:
     def __init__(self, directory: Path) -> None:
         self._connection = connect_without_files(directory)
         self._query(f"USE {DATABASE}")
-        for name, value in _SETTINGS.items():
-            self._query(f"SET {name} = {value!r}")
-        self._formats = self._names("system.formats WHERE is_output")
-        self._forbidden = self._names("system.table_functions") - _HARMLESS_TABLE_FUNCTIONS
+        self._query("SET " + ", ".join(f"{name} = {value!r}" for name, value in _SETTINGS.items()))
         self._checked = lru_cache(64)(self._check)
 
     def run(self, query: Query) -> Rows | Refused:
@@ -84,6 +82,14 @@ class Reader:
         texts = {name: str(value) for name, value in parameters.items()}
         data: bytes = self._connection.query(sql, "TSVRaw", params=texts).bytes()
         return data
+
+    @cached_property
+    def _formats(self) -> set[str]:
+        return self._names("system.formats WHERE is_output")
+
+    @cached_property
+    def _forbidden(self) -> set[str]:
+        return self._names("system.table_functions") - _HARMLESS_TABLE_FUNCTIONS
 
     def _names(self, source: str) -> set[str]:
         return set(self._query(f"SELECT lower(name) FROM {source}").decode().split())

@@ -16,13 +16,14 @@ from schemas.specs import MarketSpec
 from sinks.clickhouse.command_table import CommandFollower
 from sinks.clickhouse.database import StoreError, insert_row, migrate
 from sinks.clickhouse.protocol import DATABASE
-from sinks.clickhouse.tables import TABLES, all_rows
+from sinks.clickhouse.tables import all_rows
 from streams.log import Log
 
 _NEVER = 1 << 40
 WRITER_SETTINGS: dict[str, int | str] = {
     "max_threads": 1,
     "max_parsing_threads": 1,
+    "output_format_parallel_formatting": 0,
     "async_insert": 0,
     # Never split an insert into several parts.
     "max_insert_block_size": _NEVER,
@@ -54,19 +55,18 @@ class Store:
         for (definition,) in client.query("SELECT definition FROM markets").result_rows:
             self._catalog.add(json.decode(definition, type=MarketSpec))
         self._commands = CommandFollower(commands, self.number)
-        self._last_sequences: dict[str, int] = {}
+        self._last_sequences: dict[str, int] = {}  # Of the tables that have been asked for it.
+        self._resumed_sequence: int | None = None
 
     def write(self, batches: list[EventBatch]) -> None:
         """Store the next batches. The first call must start at batch `number`, if there is one."""
         digest = self._checked_digest(batches)
-        if not self._last_sequences:
-            known = batches[0].last_sequence if self.number else 0
-            tables = *TABLES, "commands"
-            self._last_sequences = {table: self._last_sequence(table, known) for table in tables}
+        if self._resumed_sequence is None:
+            self._resumed_sequence = batches[0].last_sequence if self.number else 0
         for table, rows in self._new_rows([each for each in batches if each.number > self.number]):
-            missing = rows.filter(rows["sequence"] > self._last_sequences[table])
+            missing = rows.filter(rows["sequence"] > self._end_of(table))
             if missing.height:
-                self._insert(table, missing, self._last_sequences[table])
+                self._insert(table, missing, self._end_of(table))
                 self._last_sequences[table] = missing.select(pl.max("sequence")).item()
         last = batches[-1]
         self.number, self._digest = last.number, digest
@@ -99,7 +99,7 @@ class Store:
     def _new_rows(self, batches: list[EventBatch]) -> Iterator[tuple[str, pl.DataFrame]]:
         logged = self._commands.read_to(batches[-1].number) if batches else []
         state = self._catalog, self._marks_ticks, self._aggregate_ids
-        return all_rows(logged, batches, *state, self._last_sequences["kline_parts"])
+        return all_rows(logged, batches, *state, self._end_of("kline_parts"))
 
     def _checked_digest(self, batches: list[EventBatch]) -> Digest:
         digest = self._digest
@@ -112,6 +112,11 @@ class Store:
                     "Deleting it has it filled again from the log"
                 )
         return digest
+
+    def _end_of(self, table: str) -> int:
+        if table not in self._last_sequences:
+            self._last_sequences[table] = self._last_sequence(table, self._resumed_sequence or 0)
+        return self._last_sequences[table]
 
     def _last_sequence(self, table: str, known: int) -> int:
         """The index on `sequence` keeps this to the rows written since the checkpoint."""

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import subprocess
 import sys
 from contextlib import closing
 from dataclasses import replace
@@ -27,9 +26,10 @@ from tapeline.audit import run
 from tapeline.audit.check import Scope, Stretch
 from tapeline.audit.money import Holds, Journal, Positions
 from tapeline.folder import DataFolder
+from tests import warm
 from tests.audit.perpetuals import PerpetualTrading
 from tests.audit.processes import Audit, select
-from tests.running import ENVIRONMENT, output_of, tapeline
+from tests.running import output_of, tapeline
 
 BATCH = 200
 NEVER_LOGGED = (
@@ -57,7 +57,8 @@ client.close()
 
 def edit_tables(folder, *statements):
     command = [sys.executable, "-c", EDIT, folder.clickhouse_dir, *statements]
-    subprocess.run(command, env=ENVIRONMENT, check=True)
+    edited = warm.run(command)
+    assert edited.returncode == 0, edited.stderr
 
 
 @pytest.fixture(scope="module")

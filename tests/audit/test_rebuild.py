@@ -1,9 +1,9 @@
 import shutil
-import subprocess
 import sys
 
 from tapeline.lock import lock_folder
-from tests.running import ENVIRONMENT, output_of, tapeline
+from tests import warm
+from tests.running import output_of, tapeline
 
 _KILLED_WHILE_FILLING = """
 import os, pathlib, sys
@@ -32,5 +32,5 @@ def test_clickhouse_is_rebuilt_from_the_commands_alone_and_after_a_kill(trading)
     assert int(output_of(*count)) == orders > 100
 
     command = [sys.executable, "-c", _KILLED_WHILE_FILLING, folder.root]
-    assert subprocess.run(command, env=ENVIRONMENT).returncode == 9
+    assert warm.run(command).returncode == 9
     assert int(output_of(*count)) == orders

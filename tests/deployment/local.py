@@ -12,6 +12,7 @@ import socket
 import subprocess
 import sys
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from http.client import HTTPConnection
 from pathlib import Path
 from threading import Event, Lock, Thread
@@ -20,12 +21,14 @@ from uuid import uuid4
 from confluent_kafka.admin import AdminClient
 
 from tapeline.compiled import ROOT
+from tests import warm
 from tests.brokers import Noida
 from tests.clickhouse_http import HttpClickHouse
 from tests.deployment.compose import is_tapeline, read_services
 from tests.running import TAPELINE, Running, eventually
 
 _PROGRAMS = {"tapeline": TAPELINE, "python": (sys.executable,)}
+_CAPTURED = {"capture_output": True, "text": True}
 _RESTART_DELAY_S = 0.1  # As Docker's first.
 
 
@@ -122,9 +125,8 @@ class Deployment:
     def execute(self, name, program, *arguments, check=True):
         """`docker compose exec`. Gives the finished process."""
         command = [*_PROGRAMS[program], *(self.localized(name, word) for word in arguments)]
-        result = subprocess.run(
-            command, env=self.environment(name), capture_output=True, text=True, timeout=120
-        )
+        run = warm.run if program == "tapeline" else partial(subprocess.run, **_CAPTURED)
+        result = run(command, env=self.environment(name), timeout=120)
         assert not check or result.returncode == 0, result.stdout + result.stderr
         return result
 
@@ -208,7 +210,7 @@ class Deployment:
     def _launch(self, name):
         command = [*TAPELINE, *self.services[name]["command"]]
         with (self.root / f"{name}.log").open("ab") as log:
-            self.processes[name] = subprocess.Popen(
+            self.processes[name] = warm.Popen(
                 command, env=self.environment(name), stdout=log, stderr=log
             )
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import signal
-import subprocess
 import sys
 from contextlib import closing
 from decimal import Decimal
@@ -18,6 +17,7 @@ from sinks.candle_history import CandleHistory
 from sinks.history import History
 from tapeline.compiled import ROOT
 from tapeline.folder import DataFolder
+from tests import warm
 from tests.audit.processes import Audit, select
 from tests.audit.trading import Trading
 from tests.market import reference
@@ -124,7 +124,7 @@ def test_the_klines_of_replay_and_of_sql_agree(stored, tmp_path):
 def test_the_flow_gives_the_same_log_through_kill_9_and_reads_no_old_events(tmp_path):
     trading = Trading(folder := DataFolder(tmp_path / "data"))
     for _ in range(3):
-        flow = subprocess.Popen([sys.executable, "-c", _FLOW, folder.root], cwd=ROOT)
+        flow = warm.Popen([sys.executable, "-c", _FLOW, folder.root], cwd=ROOT)
         try:
             for _ in range(6):
                 trading.trade(5, size=10)

@@ -15,13 +15,17 @@ from tests.running import eventually, output_of
 
 
 class Load:
-    """Each thread has an account. `answered` has every order that the exchange confirmed."""
+    """Each thread has an account. `answered` has every order that the exchange confirmed.
+
+    They trade flat out around each `await_answers`, which is when tests strike, and slowly between.
+    """
 
     def __init__(self, exchange, threads=3):
         self.answered = {}
         self.failed = []
         self._stop = threading.Event()
         self._crashes = []
+        self._wanted = 0
         self._threads = [
             threading.Thread(
                 target=self._trade, args=(exchange.ccxt(exchange.account(USDT=10**9, BTC=10**6)), n)
@@ -41,8 +45,8 @@ class Load:
         assert not self._crashes
 
     def await_answers(self, count=50):
-        wanted = len(self.answered) + count
-        eventually(lambda: self._crashes or len(self.answered) >= wanted)
+        self._wanted = len(self.answered) + count
+        eventually(lambda: self._crashes or len(self.answered) >= self._wanted)
         assert not self._crashes
 
     def _trade(self, client, seed):
@@ -52,6 +56,8 @@ class Load:
             side, price = random.choice(["BUY", "SELL"]), random.randrange(995, 1005)
             try:
                 self.answered[name] = place(client, side, price, name=name)
+                if len(self.answered) > self._wanted + 100:
+                    self._stop.wait(0.05)
             except ccxt.OperationFailed:  # The network's errors, and the exchange's 5xx.
                 self.failed.append(name)
                 self._stop.wait(0.02)

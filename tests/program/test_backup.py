@@ -5,7 +5,6 @@ import os
 import re
 import shutil
 import signal
-import subprocess
 from contextlib import closing
 
 import pytest
@@ -16,6 +15,7 @@ from tapeline.errors import ONE_LINE_ERRORS
 from tapeline.folder import DataFolder
 from tapeline.identity import establish_identity
 from tapeline.recovery.backup import back_up, restore
+from tests import warm
 from tests.program.load import Load, check_nothing_is_lost, place
 from tests.running import ENVIRONMENT, TAPELINE, Running, output_of, tapeline
 
@@ -83,7 +83,7 @@ def kill_while_copying(folder, target):
     grow(folder, 40_000)
     enough = copied_bytes() + (1 << 20)
     command = [*TAPELINE, "backup", "--data", folder.root, target]
-    with subprocess.Popen(command, env=ENVIRONMENT) as process:
+    with warm.Popen(command, env=ENVIRONMENT) as process:
         while process.poll() is None and copied_bytes() < enough:
             os.sched_yield()
         process.kill()

@@ -2,11 +2,11 @@
 
 import json
 import os
-import subprocess
 
 import polars as pl
 import pytest
 
+from tests import warm
 from tests.program.load import Load
 from tests.replay.samples import SAMPLE
 from tests.running import ENVIRONMENT, TAPELINE, Running, output_of, tapeline
@@ -40,7 +40,7 @@ def test_a_terminated_run_leaves_nothing_behind(tmp_path):
     source, out = tmp_path / "pipe", tmp_path / "out"
     os.mkfifo(source)
     with (
-        subprocess.Popen([*TAPELINE, "replay", source, "--out", out], env=ENVIRONMENT) as process,
+        warm.Popen([*TAPELINE, "replay", source, "--out", out], env=ENVIRONMENT) as process,
         source.open("wb"),  # Returns once replay is reading.
     ):
         assert list(out.iterdir())

@@ -6,6 +6,7 @@ from itertools import pairwise
 import pytest
 
 from tapeline.admin import NewAccount
+from tests import warm
 from tests.running import ENVIRONMENT, TAPELINE, eventually, tapeline
 from tests.sandbox.conftest import PAST_DAYS, run_python, sandbox
 
@@ -110,7 +111,7 @@ def test_a_move_takes_the_perpetual_along_firing_stops_and_liquidating(demo):
 def test_a_temporary_folder_is_removed(tmp_path):
     command = [*TAPELINE, "demo", "--port", "0", "--past-days", "0"]
     environment = ENVIRONMENT | {"TMPDIR": str(tmp_path)}
-    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as demo:
+    with warm.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as demo:
         try:
             assert "is trading at" in demo.stdout.readline()
             assert list(tmp_path.glob("tapeline-demo-*/commands"))

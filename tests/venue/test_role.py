@@ -1,6 +1,5 @@
 """`tapeline run venue`, with the other roles as separate processes over a broker."""
 
-import subprocess
 from contextlib import ExitStack
 from copy import copy
 from decimal import Decimal
@@ -8,6 +7,7 @@ from urllib.request import ProxyHandler, build_opener
 
 from schemas.desk_notes import VenueBalance
 from tapeline.folder import DataFolder
+from tests import warm
 from tests.brokers import free_port
 from tests.deployment.local import Gateway
 from tests.running import ENVIRONMENT, TAPELINE, eventually, output_of
@@ -33,7 +33,7 @@ def test_the_role_routes_an_order_and_shows_its_metrics(venue, noida_broker, tmp
         for role in ("sequencer", "core", "risk", "gateway", "venue"):
             command = [*TAPELINE, "run", role, "--data", tmp_path / role]
             command += ["--monitor-port", str(monitor_port)] * (role == "venue")
-            process = running.enter_context(subprocess.Popen(command, env=environment))
+            process = running.enter_context(warm.Popen(command, env=environment))
             running.callback(process.kill)
         eventually(DataFolder(tmp_path / "gateway").venue_file.exists)
         desk = Desk(gateway := Gateway(tmp_path / "gateway", port))

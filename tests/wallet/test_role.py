@@ -1,6 +1,5 @@
 """Two of `tapeline run wallet` at once, with the other roles as separate processes."""
 
-import subprocess
 from contextlib import ExitStack
 
 from connectors.signer.keyring import Keyring
@@ -8,6 +7,7 @@ from connectors.signer.profile import Profile
 from tapeline.audit import run
 from tapeline.folder import DataFolder
 from tapeline.plan import read_config
+from tests import warm
 from tests.audit.test_audit import audit_logs
 from tests.brokers import free_port
 from tests.deployment.local import Gateway
@@ -57,7 +57,7 @@ def test_two_workers_credit_pay_and_refill_once(anvil, noida_broker, tmp_path, m
         processes = {}
         for name in ("sequencer", "core", "gateway", "signer", "wallet", "wallet-2"):
             command = [*TAPELINE, "run", name.removesuffix("-2"), "--data", tmp_path / name]
-            processes[name] = running.enter_context(subprocess.Popen(command, env=environment))
+            processes[name] = running.enter_context(warm.Popen(command, env=environment))
             running.callback(processes[name].kill)
         eventually(DataFolder(tmp_path / "gateway").chains_file.exists)
         eventually((gateway := Gateway(tmp_path / "gateway", port)).is_healthy)
