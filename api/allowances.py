@@ -6,7 +6,7 @@ from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import Scope
 
-from api.access import Access, subscriber
+from api.access import Access, Caller, subscriber
 from api.rate_limits import WEIGHT_PERIOD_S, Meter, RateLimitedError
 
 OPERATOR_CALLS_PER_MINUTE = 60_000  # For each token.
@@ -41,6 +41,10 @@ class Allowances:
         self.tokenless_calls = Allowance(TOKENLESS_CALLS_PER_MINUTE, "calls from one address")
 
 
-def subscriber_of(access: Access, scope: Scope) -> str:
+def caller_of(access: Access, scope: Scope) -> Caller:
     hops = ",".join(Headers(scope=scope).getlist("x-forwarded-for"))
-    return subscriber(access.caller((scope["client"] or [""])[0], hops).address)
+    return access.caller((scope["client"] or [""])[0], hops)
+
+
+def subscriber_of(access: Access, scope: Scope) -> str:
+    return subscriber(caller_of(access, scope).address)

@@ -13,6 +13,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 MAX_QUERY_BYTES = 8 * 1024
 MAX_BODY_BYTES = 16 * 1024
 MAX_HEAD_BYTES = 64 * 1024
+UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)  # From decoding JSON.
 
 Headers = list[tuple[bytes, bytes]]
 

@@ -7,6 +7,8 @@ from msgspec import Struct
 from prometheus_client import REGISTRY
 from prometheus_client.core import GaugeMetricFamily, Metric
 
+from monitoring.families import gauges
+
 ROLES_WITH_STANDBYS = "sequencer", "core"
 
 
@@ -38,10 +40,7 @@ class Process:
         return RoleHealth(role, "standby" if has_standbys else "unready", *self._position)
 
     def collect(self) -> Iterator[Metric]:
-        active = GaugeMetricFamily("tapeline_active", "1 while it does the work", labels=["role"])
-        for role, is_active in self._active.copy().items():
-            active.add_metric([role], is_active)
-        yield active
+        yield gauges("active", "1 while it does the work", "role", self._active.copy())
         batch, time_us = self._position
         if batch:
             name = "tapeline_position"

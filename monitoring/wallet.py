@@ -8,6 +8,8 @@ from contextlib import suppress
 from msgspec import Struct
 from prometheus_client.core import GaugeMetricFamily, Metric
 
+from monitoring.families import gauges
+
 REPORT_S = 0.25
 _SILENT_S = 15
 
@@ -45,14 +47,14 @@ class WalletWatch:
         self.is_opening = False
 
     def collect(self, logged: Iterable[str]) -> Iterator[Metric]:
-        name, labels = "tapeline_wallet", ["chain"]
-        ready = GaugeMetricFamily(f"{name}_ready", "1 while nothing holds it up", labels=labels)
-        head = GaugeMetricFamily(f"{name}_head_height", "The node's last block", labels=labels)
-        lag = GaugeMetricFamily(f"{name}_lag_blocks", "Confirmed, and not scanned", labels=labels)
-        for chain, health in (chains := self.chains(logged)).items():
-            ready.add_metric([chain], not health.problem)
-            head.add_metric([chain], health.head_height)
-            lag.add_metric([chain], health.lag_blocks)
-        yield from (ready, head, lag)
+        chains = self.chains(logged)
+        ready = {name: not health.problem for name, health in chains.items()}
+        heads = {name: health.head_height for name, health in chains.items()}
+        lags = {name: health.lag_blocks for name, health in chains.items()}
+        yield gauges("wallet_ready", "1 while nothing holds it up", "chain", ready)
+        yield gauges("wallet_head_height", "The node's last block", "chain", heads)
+        yield gauges("wallet_lag_blocks", "Confirmed, and not scanned", "chain", lags)
         stopped = sum(bool(health.problem) for health in chains.values())
-        yield GaugeMetricFamily(f"{name}_stopped_chains", "Those that are not ready", stopped)
+        yield GaugeMetricFamily(
+            "tapeline_wallet_stopped_chains", "Those that are not ready", stopped
+        )

@@ -3,6 +3,7 @@
 from pydantic import BaseModel
 
 from api.admin.terms import plain
+from connectors.hyperliquid.settings import ACCOUNT_NAMES
 from engine.admission.view import View
 from engine.desk.exposure import SOURCES, Exposure
 from engine.desk.state import filled_lots
@@ -10,8 +11,6 @@ from schemas.amounts import MILLION
 from schemas.codes import VENUE_OF, House, Reason, Side, names
 from schemas.desk_notes import Mode, VenueOrder
 from sinks.desk_refusals import DESK_REFUSALS
-
-_ACCOUNT_NAMES = {House.ROUTED: "trading", House.HEDGE: "hedge"}
 
 
 class DealtMarket(BaseModel):
@@ -101,7 +100,7 @@ class DeskReport:
             total_profit=self._amount(profit_units),
             profit=self._profit(desk.markets),
             markets=[*map(self._market, desk.markets)],
-            venue_accounts=[*map(self._account, _ACCOUNT_NAMES)],
+            venue_accounts=[*map(self._account, ACCOUNT_NAMES)],
             venue_orders=[*map(self._order, desk.venue_orders.values())],
             limits=self._limits(),
         )
@@ -129,7 +128,7 @@ class DeskReport:
         )
 
     def _account(self, house: int) -> VenueAccount:
-        name, has_margin = _ACCOUNT_NAMES[house], self._desk.has_margin(house, self._now_us)
+        name, has_margin = ACCOUNT_NAMES[house], self._desk.has_margin(house, self._now_us)
         if (balance := self._desk.balances.get(house)) is None:
             return VenueAccount(name=name, takes_new_risk=has_margin)
         equity_units, margin_units = balance.equity_units, balance.margin_units
@@ -146,7 +145,7 @@ class DeskReport:
         spec = self._markets[order.market].spec
         return OrderAtVenue(
             id=order.id,
-            venue_account=_ACCOUNT_NAMES[order.house],
+            venue_account=ACCOUNT_NAMES[order.house],
             symbol=spec.symbol,
             side=names(Side)[order.side],
             quantity=self._size(order.market, order.lots),

@@ -4,11 +4,10 @@ from api.binance import errors, exchange_info, reports
 from api.binance.errors import BinanceError
 from api.binance.params import Params
 from api.binance.trading import check_client_id, named_order, new_order
-from api.binance.vocabulary import Json
+from api.binance.vocabulary import Json, rate_text
 from api.service import Service
 from schemas.amounts import format_units
 from schemas.markets import Market
-from sinks.history import MAX_LIMIT
 
 _ZERO = format_units(0, 8)
 _NO_FEES = {"maker": _ZERO, "taker": _ZERO}
@@ -31,7 +30,7 @@ async def information(service: Service, account: int, params: Params) -> Json:
     rates_ppm = {"maker": maker_ppm, "taker": taker_ppm, "buyer": 0, "seller": 0}
     return {
         **{f"{role}Commission": ppm // 100 for role, ppm in rates_ppm.items()},
-        "commissionRates": {role: _rate(ppm) for role, ppm in rates_ppm.items()},
+        "commissionRates": {role: rate_text(ppm) for role, ppm in rates_ppm.items()},
         "canTrade": not owner.frozen,
         "canWithdraw": service.can_withdraw(account),
         "canDeposit": bool(service.view.registry.custody.vaults),
@@ -93,7 +92,7 @@ async def order_counts(service: Service, account: int, params: Params) -> list[J
 
 
 async def open_orders(service: Service, account: int, params: Params) -> list[Json]:
-    market = params.market(service.listing) if params.get("symbol") else None
+    market = params.market_if_sent(service.listing)
     return [
         reports.queried(service.catalog.markets[order.market], order)
         for order in service.open_orders(account, market)
@@ -117,9 +116,7 @@ async def all_orders(service: Service, account: int, params: Params) -> list[Jso
         account=account,
         symbol=market.symbol,
         from_order_id=params.integer("orderId"),
-        start_ms=params.time_ms("startTime"),
-        end_ms=params.time_ms("endTime"),
-        limit=params.limit(500, MAX_LIMIT),
+        **params.page(500),
     )
     return [reports.queried(market, order) for order in orders]
 
@@ -132,9 +129,7 @@ async def own_trades(service: Service, account: int, params: Params) -> list[Jso
         symbol=market.symbol,
         order_id=params.integer("orderId"),
         from_id=params.integer("fromId"),
-        start_ms=params.time_ms("startTime"),
-        end_ms=params.time_ms("endTime"),
-        limit=params.limit(500, MAX_LIMIT),
+        **params.page(500),
     )
     pair_ids = await service.history.pair_ids(
         account=account, symbol=market.symbol, order_ids={trade.order_id for trade in trades}
@@ -144,8 +139,7 @@ async def own_trades(service: Service, account: int, params: Params) -> list[Jso
 
 def _fees(service: Service, account: int, market: Market) -> Json:
     tier = service.view.registry.accounts[account].fee_tier
-    return {"maker": _rate(market.fee_ppm(tier, True)), "taker": _rate(market.fee_ppm(tier, False))}
-
-
-def _rate(ppm: int) -> str:
-    return format_units(ppm * 100, 8)
+    return {
+        "maker": rate_text(market.fee_ppm(tier, True)),
+        "taker": rate_text(market.fee_ppm(tier, False)),
+    }

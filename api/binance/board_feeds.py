@@ -1,6 +1,5 @@
 """Binance's streams of candles, tickers and aggregate trades, made from market-data reports."""
 
-from collections import defaultdict
 from collections.abc import Callable
 
 from api.binance.futures.market_data import without_spot_fields
@@ -80,7 +79,10 @@ class BoardFeeds:
     def on_report(self, report: Report, closings: list[Closing]) -> None:
         if report.time_us < self._started_us:  # The board is catching up on what is no news.
             return
-        self._publish_aggregates(report.trades)
+        watched = (trade for trade in report.trades if trade.market in self._aggregates.audiences)
+        self._aggregates.publish_each(
+            (each.market, self._aggregate_event(each)) for each in watched
+        )
         for closing in closings:
             self._publish_closed(closing)
         if self._second_ms != self._board.second_ms:
@@ -93,16 +95,9 @@ class BoardFeeds:
             for kind in _TICKERS:
                 self._publish_tickers(kind, changed)
 
-    def _publish_aggregates(self, trades: list[AggregateTrade]) -> None:
-        bursts: defaultdict[int, list[Json]] = defaultdict(list)
-        for trade in trades:
-            if trade.market in self._aggregates.audiences:
-                market = self._markets[trade.market]
-                bursts[market.id].append(
-                    _event("aggTrade", market) | self._shown(aggregate_trade(market, trade))
-                )
-        for market_id, burst in bursts.items():
-            self._aggregates.publish(market_id, burst)
+    def _aggregate_event(self, trade: AggregateTrade) -> Json:
+        market = self._markets[trade.market]
+        return _event("aggTrade", market) | self._shown(aggregate_trade(market, trade))
 
     def _publish_closed(self, closing: Closing) -> None:
         for channel, as_event in self._klines[closing.interval].items():

@@ -1,7 +1,6 @@
 """Binance's trade and book streams, made from event batches."""
 
 import asyncio
-from collections import defaultdict
 from collections.abc import Sequence
 
 from api.binance.market_data import best_levels, levels
@@ -10,12 +9,13 @@ from api.binance.vocabulary import Json
 from api.hub.book_tops import BookTop, BookTops
 from api.hub.channel import Channel
 from api.hub.depth_window import DepthChange, DepthWindow
+from api.hub.trades import public_trades
 from api.listing import symbol_of
 from engine.admission.order_state import OrderState
 from engine.admission.view import View
 from monitoring.clock import now_ms
 from schemas.batches import EventBatch
-from schemas.codes import Flag, Side
+from schemas.codes import Side
 from schemas.markets import Market
 from schemas.rows import TradeCursor
 
@@ -37,7 +37,9 @@ class Feeds:
         self._depth_feeds = [_DepthFeed(view, streams, *speed) for speed in self.depth_speeds]
 
     def on_events(self, events: EventBatch, changes: list[OrderState]) -> None:
-        self._publish_trades(events.trades)
+        trades = public_trades(events.trades, self._trades.audiences, self.trade)
+        for market_id, burst in trades.items():
+            self._trades.publish(market_id, burst)
         for market_id, top in self._tops.changes().items():
             ticker = self.book_ticker(self._catalog.markets[market_id], top)
             self._book_tickers.publish_latest(market_id, ticker)
@@ -47,10 +49,11 @@ class Feeds:
     async def run(self) -> None:
         await asyncio.gather(*(feed.run(self) for feed in self._depth_feeds))
 
-    def trade(self, market: Market, trade: TradeCursor, sent_ms: int) -> Json:
+    def trade(self, trade: TradeCursor) -> Json:
+        market = self._catalog.markets[trade.market]
         return {
             "e": "trade",
-            "E": sent_ms,
+            "E": now_ms(),
             "s": symbol_of(market),
             "t": trade.trade_id,
             "p": market.format_price(trade.price_ticks),
@@ -78,19 +81,6 @@ class Feeds:
             "b": levels(market, sorted(change.lots_by_price[Side.BUY].items(), reverse=True)),
             "a": levels(market, sorted(change.lots_by_price[Side.SELL].items())),
         }
-
-    def _publish_trades(self, trades: bytes) -> None:
-        channel = self._trades
-        if not channel.audiences:
-            return
-        bursts: defaultdict[int, list[Json]] = defaultdict(list)
-        trade, sent_ms = TradeCursor(trades), now_ms()
-        while trade.advance():
-            if trade.market in channel.audiences and not trade.flags & Flag.DELEVERAGE:
-                market = self._catalog.markets[trade.market]
-                bursts[market.id].append(self.trade(market, trade, sent_ms))
-        for market_id, burst in bursts.items():
-            channel.publish(market_id, burst)
 
 
 class _DepthFeed:

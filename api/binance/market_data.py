@@ -56,9 +56,7 @@ async def aggregate_trades(service: Service, params: Params) -> list[Json]:
         after_batch=service.live_board.traded_batch,
         symbol=market.symbol,
         from_id=params.integer("fromId"),
-        start_ms=params.time_ms("startTime"),
-        end_ms=params.time_ms("endTime"),
-        limit=params.limit(500, MAX_LIMIT),
+        **params.page(500),
     )
     return [aggregate_trade(market, trade) for trade in past]
 

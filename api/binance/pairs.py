@@ -16,7 +16,6 @@ from engine.admission.request import Request, cancel, pair
 from schemas.codes import Reason, Side
 from schemas.markets import Market
 from schemas.notes import Conditions
-from sinks.history import MAX_LIMIT
 
 # For each leg: what a lone order calls a term, and the parameter that holds it.
 _Names = dict[str, str]
@@ -92,9 +91,7 @@ async def all_pairs(service: Service, account: int, params: Params) -> list[Json
         after_batch=service.view.number,
         account=account,
         from_id=params.integer("fromId"),
-        start_ms=params.time_ms("startTime"),
-        end_ms=params.time_ms("endTime"),
-        limit=params.limit(500, MAX_LIMIT),
+        **params.page(500),
     )
     return [_status(service, legs) for legs in pairs]
 

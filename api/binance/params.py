@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
-from typing import TypeVar
+from typing import TypedDict, TypeVar
 
 from api.binance import errors
 from api.binance.errors import BinanceError, Failure
@@ -11,6 +11,7 @@ from api.service import RefusedError
 from schemas.amounts import TooPreciseError, parse_units
 from schemas.codes import Reason
 from schemas.markets import Market
+from sinks.history_sql import MAX_LIMIT
 
 T = TypeVar("T")
 
@@ -19,6 +20,12 @@ _DECIMAL_RANGE = r"^([0-9]{1,20})(\.[0-9]{1,20})?$"
 _CLIENT_ID = re.compile("^[a-zA-Z0-9._:/-]{1,36}$")
 _FLAGS = {"true": True, "True": True, "TRUE": True, "false": False, "False": False, "FALSE": False}
 _FIRST_TIME_US = 10**14  # As microseconds this is in 1973, and as milliseconds in 5138.
+
+
+class Page(TypedDict):
+    start_ms: int | None
+    end_ms: int | None
+    limit: int
 
 
 class Params(dict[str, str]):
@@ -74,6 +81,14 @@ class Params(dict[str, str]):
         if market is None:
             raise RefusedError(Reason.UNKNOWN_MARKET)
         return market
+
+    def market_if_sent(self, listing: Listing) -> Market | None:
+        return self.market(listing) if self.get("symbol") else None
+
+    def page(self, usual_limit: int) -> Page:
+        """The bounds of a query of history."""
+        start_ms, end_ms = self.time_ms("startTime"), self.time_ms("endTime")
+        return Page(start_ms=start_ms, end_ms=end_ms, limit=self.limit(usual_limit, MAX_LIMIT))
 
     def units(self, name: str, scale: int) -> int:
         try:

@@ -10,6 +10,7 @@ from api.binance.vocabulary import (
     Json,
     client_id_or_default,
 )
+from api.figures import fee_asset
 from api.service import Order, pair_id_of
 from engine.admission.order_state import Fill, OrderState
 from schemas.amounts import format_units
@@ -121,8 +122,7 @@ def _trade(market: Market, trade: MarketTrade | TradeRecord) -> Json:
 
 
 def commission(market: Market, side: int, fee_units: int) -> Json:
-    """A fee is in the asset received. A rebate, which is below zero, is in the asset paid."""
-    asset = market.spec.base if (side == Side.BUY) == (fee_units >= 0) else market.spec.quote
+    asset = fee_asset(market, side, fee_units)
     return {"commission": format_units(fee_units, asset.scale), "commissionAsset": asset.name}
 
 

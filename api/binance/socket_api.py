@@ -112,10 +112,8 @@ class ApiSession:
         request, market, report = started
         if self._answers.timed is None:
             self._answers.start(request)
-        submit, on_answer = (
-            self._service.exchange.submit,
-            partial(self._report, answer, market, report),
-        )
+        submit = self._service.exchange.submit
+        on_answer = partial(self._report, answer, market, report)
         if self._tasks:  # One of them may have yet to start, and must not be overtaken.
             asyncio.get_running_loop().call_soon(submit, request, on_answer)
         else:

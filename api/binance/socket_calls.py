@@ -9,9 +9,9 @@ import msgspec
 from api.binance import errors
 from api.binance.errors import BinanceError, Failure
 from api.binance.params import Params
+from api.http import UNREADABLE
 
 CallId = int | Annotated[str, msgspec.Meta(max_length=36)] | None
-UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 _INVALID_JSON = Failure(-1135, "Invalid JSON Request: {}")
 

@@ -5,8 +5,9 @@ from typing import Literal
 
 import msgspec
 
-from api.binance.socket_calls import UNREADABLE, CallId, id_in
+from api.binance.socket_calls import CallId, id_in
 from api.binance.stream_table import StreamTable
+from api.http import UNREADABLE
 from api.hub.channel import Channel, Envelope
 from api.hub.connection import Connection, frame
 from api.hub.door import HandshakeError

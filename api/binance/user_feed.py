@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from itertools import chain
 
 from api.binance import reports
 from api.binance.vocabulary import SELF_TRADE_NAMES, SIDE_NAMES, Json
@@ -60,17 +61,14 @@ class UserFeed:
             and o.change != Change.UNCHANGED
             and not o.flags & Flag.PERPETUAL
         ]
-        bursts: defaultdict[int, list[Json]] = defaultdict(list)
         sent_ms, markets = now_ms(), self._catalog.markets
-        for account, event in [
-            *((o.account, _execution_report(markets[o.market], o, sent_ms)) for o in orders),
-            *self._list_statuses(orders, sent_ms),
-            *self._balance_updates(events, sent_ms),
-            *self._positions(events, sent_ms),
-        ]:
-            bursts[account].append(event)
-        for account, burst in bursts.items():
-            self.channel.publish(account, burst)
+        addressed = chain(
+            ((o.account, _execution_report(markets[o.market], o, sent_ms)) for o in orders),
+            self._list_statuses(orders, sent_ms),
+            self._balance_updates(events, sent_ms),
+            self._positions(events, sent_ms),
+        )
+        self.channel.publish_each(addressed)
 
     def _list_statuses(self, orders: list[OrderState], sent_ms: int) -> _Addressed:
         """One when a pair starts, and one when its last leg has ended."""

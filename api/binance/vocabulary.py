@@ -2,6 +2,7 @@
 
 import re
 
+from schemas.amounts import format_units
 from schemas.codes import OrderType, SelfTrade, Side, Status, Trigger, names
 
 Json = dict[str, object]
@@ -44,3 +45,7 @@ def order_id_in(client_id: str) -> int:
     """The id of the order that has this name by default, or 0."""
     found = _DEFAULT_CLIENT_ID.fullmatch(client_id)
     return int(found[1]) if found else 0
+
+
+def rate_text(ppm: int) -> str:
+    return format_units(ppm * 100, 8)

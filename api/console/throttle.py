@@ -36,14 +36,12 @@ class Throttle:
         if known_as:
             meter, limits = self._known, {f"as {known_as}": GUESSES_AT_ONE_NAME_FROM_ONE_PLACE}
         else:
-            meter, limits = (
-                self._strangers,
-                {
-                    f"pair {name} {address}": GUESSES_AT_ONE_NAME_FROM_ONE_PLACE,
-                    f"name {name}": GUESSES_AT_ONE_NAME,
-                    f"address {address}": GUESSES_FROM_ONE_ADDRESS,
-                },
-            )
+            meter = self._strangers
+            limits = {
+                f"pair {name} {address}": GUESSES_AT_ONE_NAME_FROM_ONE_PLACE,
+                f"name {name}": GUESSES_AT_ONE_NAME,
+                f"address {address}": GUESSES_FROM_ONE_ADDRESS,
+            }
         _charge(meter, GUESS_PERIOD_S, limits)
         yield
         for payer in limits:

@@ -6,10 +6,10 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 
 from api.custody.waiting import approvals_missing
 from api.custody.wallets import shown_chains
-from api.health.futures import gauges
 from engine.admission.view import View
 from engine.admission.withdrawing import hold_on
 from engine.custody.withdrawals import is_signed
+from monitoring.families import gauges
 from schemas.custody_notes import Withdrawal
 
 _STATES = "review", "held", "due", "signed"

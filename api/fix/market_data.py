@@ -1,16 +1,16 @@
 """The security list, and market data: a feed's entries are encoded once for all its subscribers."""
 
-from collections import defaultdict
 from typing import NamedTuple
 
 from api.fix.codec import Message, fields, timestamp
 from api.fix.session import Session
 from api.hub.depth_window import DepthChange, DepthWindow
+from api.hub.trades import public_trades
 from engine.admission.order_state import OrderState
 from engine.admission.view import View
 from engine.marketdata.depth import Depth
 from schemas.batches import EventBatch
-from schemas.codes import Flag, Phase, Side, names
+from schemas.codes import Phase, Side, names
 from schemas.markets import Market
 from schemas.rows import TradeCursor
 
@@ -95,7 +95,8 @@ class MarketData:
         if not self._feeds:
             return
         self._window.add(events.deltas)
-        changes, trades = self._window.take(), self._trade_entries(events.trades)
+        changes = self._window.take()
+        trades = public_trades(events.trades, self._feeds, self._trade_entry)
         for market_id in changes.keys() | trades.keys():
             for feed in self._feeds[market_id].values():
                 feed.publish(trades.get(market_id, []), changes.get(market_id))
@@ -169,19 +170,14 @@ class MarketData:
             if not feeds:
                 del self._feeds[market_id]
 
-    def _trade_entries(self, trades: bytes) -> dict[int, list[str]]:
-        entries: defaultdict[int, list[str]] = defaultdict(list)
-        trade = TradeCursor(trades)
-        while trade.advance():
-            if trade.market in self._feeds and not trade.flags & Flag.DELEVERAGE:
-                market = self._catalog.markets[trade.market]
-                entries[market.id].append(
-                    f"279={_NEW}\x01269={_TRADE}\x01278={trade.trade_id}\x0155={market.symbol}\x01"
-                    f"{_level(market, trade.price_ticks, trade.quantity_lots)}"
-                    f"5797={1 if trade.taker_side == Side.BUY else 2}\x01"
-                    f"60={timestamp(trade.time_us // 1000)}\x01"
-                )
-        return entries
+    def _trade_entry(self, trade: TradeCursor) -> str:
+        market = self._catalog.markets[trade.market]
+        return (
+            f"279={_NEW}\x01269={_TRADE}\x01278={trade.trade_id}\x0155={market.symbol}\x01"
+            f"{_level(market, trade.price_ticks, trade.quantity_lots)}"
+            f"5797={1 if trade.taker_side == Side.BUY else 2}\x01"
+            f"60={timestamp(trade.time_us // 1000)}\x01"
+        )
 
 
 def _level(market: Market, price_ticks: int, lots: int) -> str:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 from uuid import uuid4
 
 from api.binance.vocabulary import client_id_or_default
+from api.figures import fee_asset
 from api.fix import order_terms as terms
 from api.fix.codec import Message, fields, timestamp
 from api.fix.reasons import CXL_REJ_REASONS, ORD_REJ_REASONS, OTHER, TEXTS, TOO_LATE_TO_CANCEL
@@ -11,7 +12,7 @@ from api.service import Order
 from engine.admission.order_checks import MAX_CLIENT_ID_LENGTH
 from engine.admission.order_state import Fill, OrderState
 from schemas.amounts import format_units
-from schemas.codes import Change, Flag, OrderType, Reason, SelfTrade, Side, Status, Trigger
+from schemas.codes import Change, Flag, OrderType, Reason, SelfTrade, Status, Trigger
 from schemas.markets import Market
 from schemas.notes import Conditions
 
@@ -182,9 +183,7 @@ def _terms(market: Market, order: Order) -> str:
 
 
 def _fill(market: Market, side: int, fill: Fill) -> str:
-    """On spot a fee is in the asset received, and a rebate, which is below zero, in that paid."""
-    is_in_base = not market.is_perpetual and (side == Side.BUY) == (fill.fee_units >= 0)
-    asset = market.spec.base if is_in_base else market.spec.quote
+    asset = fee_asset(market, side, fill.fee_units)
     return (
         f"527={fill.trade_id}\x0132={market.format_quantity(fill.quantity_lots)}\x01"
         f"31={market.format_price(fill.price_ticks)}\x01851={1 if fill.is_maker else 2}\x01"

@@ -4,10 +4,11 @@ import logging
 from collections import Counter
 from collections.abc import Iterator
 
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.core import GaugeMetricFamily, Metric
 
 from api.exchange import Exchange
 from engine.admission.order_state import OrderState
+from monitoring.families import counters, gauges
 from schemas.batches import EventBatch
 from schemas.note_codec import read_notes
 from schemas.notes import Alert
@@ -33,16 +34,8 @@ class AlertHealth:
     def collect(self) -> Iterator[Metric]:
         is_paused = self._registry.withdrawals.paused
         yield GaugeMetricFamily("tapeline_withdrawals_paused", "1 while paused", is_paused)
-        family = CounterMetricFamily("tapeline_alerts", "Alerts raised", labels=["kind"])
-        for kind, count in self.counts.items():
-            family.add_metric([kind], count)
-        yield family
-        recent = GaugeMetricFamily(
-            "tapeline_open_alerts", "Logged in the last day", labels=["kind"]
-        )
-        for kind, count in self.open_by_kind().items():
-            recent.add_metric([kind], count)
-        yield recent
+        yield counters("alerts", "Alerts raised", "kind", self.counts)
+        yield gauges("open_alerts", "Logged in the last day", "kind", self.open_by_kind())
 
     def _on_events(self, events: EventBatch, _: list[OrderState]) -> None:
         if not events.notes or self._registry.last_alert() is self._told:

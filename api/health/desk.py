@@ -6,8 +6,8 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 
 from api.admin.desk_settings import MODES
 from api.admin.desk_state import DeskReport
-from api.health.futures import gauges
 from engine.admission.view import View
+from monitoring.families import gauges
 
 
 def desk_metrics(view: View) -> Iterator[Metric]:

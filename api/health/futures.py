@@ -3,7 +3,6 @@
 import logging
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
 
 from prometheus_client.core import GaugeMetricFamily, Metric
 
@@ -13,6 +12,7 @@ from api.exchange import Exchange
 from api.sandbox.index import SPOT
 from engine.admission.order_state import OrderState
 from monitoring.clock import now_us
+from monitoring.families import gauges
 from schemas.batches import EventBatch
 from schemas.codes import Step
 from schemas.note_codec import read_notes
@@ -95,10 +95,3 @@ class FuturesHealth:
 
 def _named(accounts: list[int]) -> str:
     return f"account {accounts[0]}" + (f" and {len(accounts) - 1} more" if accounts[1:] else "")
-
-
-def gauges(name: str, text: str, label: str, values: dict[str, Any]) -> Metric:
-    family = GaugeMetricFamily(f"tapeline_{name}", text, labels=[label])
-    for key, value in values.items():
-        family.add_metric([key], float(value))
-    return family

@@ -8,12 +8,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.core import Metric
 from pydantic import BaseModel
 
 from api.health.peers import Peers
 from api.service import Service
 from monitoring.clock import now_us
+from monitoring.families import gauges
 from schemas.desk_notes import Quote
 from sinks.clickhouse.protocol import Stored
 from streams.log import Log, LogError
@@ -126,10 +127,8 @@ class Pipeline:
         lags = self.lags()
         for unit in Lag._fields:
             text = f"How many {unit} a consumer is behind the log that it reads"
-            family = GaugeMetricFamily(f"tapeline_lag_{unit}", text, labels=["consumer"])
-            for name, lag in lags.items():
-                family.add_metric([name], getattr(lag, unit))
-            yield family
+            by_name = {name: getattr(lag, unit) for name, lag in lags.items()}
+            yield gauges(f"lag_{unit}", text, "consumer", by_name)
 
     async def run(self) -> None:
         """Asks on timers, so that no call waits for another process or adds to its load."""

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from msgspec import Struct
 from prometheus_client.core import GaugeMetricFamily, Metric
 
+from monitoring.families import gauges
 from schemas.notes import Alert
 
 _OUTCOMES = "waiting", "passed", "differs", "incomplete"
@@ -30,9 +31,7 @@ class Reconciliation:
 
     def collect(self) -> Iterator[Metric]:
         name, last = "tapeline_reconciliation", self.last
-        family = GaugeMetricFamily(name, "1 for the last run's outcome", labels=["outcome"])
-        for outcome in _OUTCOMES:
-            family.add_metric([outcome], outcome == last.outcome)
-        yield family
+        outcomes = {outcome: outcome == last.outcome for outcome in _OUTCOMES}
+        yield gauges("reconciliation", "1 for the last run's outcome", "outcome", outcomes)
         yield GaugeMetricFamily(f"{name}_sequence", "The last command read", last.last_sequence)
         yield GaugeMetricFamily(f"{name}_timestamp_seconds", "When it ended", last.time_ms / 1000)

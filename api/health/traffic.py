@@ -8,6 +8,7 @@ from prometheus_client.core import CounterMetricFamily, Metric
 
 from api.exchange import Exchange
 from engine.admission.order_state import OrderState
+from monitoring.families import counters
 from monitoring.latency import LATENCY, Sampler
 from monitoring.process import PROCESS
 from schemas.batches import EventBatch
@@ -37,7 +38,4 @@ class Traffic:
         yield CounterMetricFamily("tapeline_requests", "Traders' calls", self.requests)
         yield CounterMetricFamily("tapeline_commands", "Commands carried out", commands)
         yield CounterMetricFamily("tapeline_trades", "Trades in all markets", self.trades)
-        refusals = CounterMetricFamily("tapeline_refusals", "Calls refused", labels=["reason"])
-        for reason, count in self.refusals.items():
-            refusals.add_metric([reason], count)
-        yield refusals
+        yield counters("refusals", "Calls refused", "reason", self.refusals)

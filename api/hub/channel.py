@@ -45,6 +45,14 @@ class Channel:
             for connection in connections:
                 connection.write(burst, topic)
 
+    def publish_each(self, addressed: Iterable[tuple[int, object]]) -> None:
+        """Messages with their keys. Each key's go out as one burst, in their order."""
+        bursts: dict[int, list[object]] = {}
+        for key, message in addressed:
+            bursts.setdefault(key, []).append(message)
+        for key, burst in bursts.items():
+            self.publish(key, burst)
+
     def publish_latest(self, key: int, state: object) -> None:
         """For a message that replaces the one before: a reader that is behind gets the last."""
         if key not in self.audiences:

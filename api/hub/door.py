@@ -56,10 +56,8 @@ class Door:
             raise HandshakeError(503, "The exchange is not ready.\n")
         if connection_count > self._max_connections:
             raise HandshakeError(503, f"The limit is {self._max_connections} connections.\n")
-        address, most = (
-            self._access.caller(peer, forwarded_for).address,
-            MAX_CONNECTIONS_PER_ADDRESS,
-        )
+        address = self._access.caller(peer, forwarded_for).address
+        most = MAX_CONNECTIONS_PER_ADDRESS
         if address in LOOPBACK:
             return address
         try:

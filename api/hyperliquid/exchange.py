@@ -3,13 +3,14 @@
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from msgspec import DecodeError, json
+from msgspec import json
 
 from api.access import Caller
+from api.http import UNREADABLE
 from api.hyperliquid import actions, errors, settings, trading
 from api.hyperliquid.actions import Envelope, WalletAction
 from api.hyperliquid.errors import ActionError, words_for
-from api.hyperliquid.http import HttpError
+from api.hyperliquid.http import HttpError, unreadable
 from api.hyperliquid.signed import Context, Signed
 from api.hyperliquid.vocabulary import Json
 from api.service import RefusedError
@@ -71,9 +72,8 @@ async def act(context: Context, caller: Caller, body: bytes) -> Json:
 def read_envelope(body: bytes) -> Envelope:
     try:
         return _DECODER.decode(body)
-    except (DecodeError, UnicodeDecodeError, RecursionError) as error:
-        text = f"Failed to deserialize the JSON body into the target type: {error}"
-        raise HttpError(422, text[:300]) from None
+    except UNREADABLE as error:
+        raise unreadable(error) from None
 
 
 def _recover(envelope: Envelope, *, as_mainnet: bool = False) -> str:

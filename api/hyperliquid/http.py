@@ -2,12 +2,12 @@
 
 from collections.abc import Awaitable, Callable
 
-from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect
 from starlette.responses import PlainTextResponse
 from starlette.types import Receive, Scope, Send
 
 from api.access import Caller
+from api.allowances import caller_of
 from api.http import TooLargeError, read_body, send_json
 from api.hyperliquid.errors import words_for
 from api.rate_limits import RateLimitedError
@@ -33,8 +33,7 @@ class Endpoint:
         self._answer = answer
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        hops = ",".join(Headers(scope=scope).getlist("x-forwarded-for"))
-        caller = self._service.access.caller((scope["client"] or [""])[0], hops)
+        caller = caller_of(self._service.access, scope)
         self._service.traffic.requests += 1
         try:
             content = await self._answer(caller, await read_body(receive, MAX_BODY_BYTES))
@@ -68,3 +67,8 @@ def failure_of(service: Service, error: Exception) -> tuple[int, str]:
         status, cause, text = 503, "history_unavailable", "History is not available just now."
     service.traffic.refusals[cause] += 1
     return status, text
+
+
+def unreadable(cause: object) -> HttpError:
+    text = f"Failed to deserialize the JSON body into the target type: {cause}"
+    return HttpError(422, text[:300])

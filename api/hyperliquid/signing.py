@@ -43,10 +43,8 @@ def _action_hash(envelope: Envelope) -> bytes:
 
 
 def _wallet_message(action: WalletAction) -> bytes:
-    fields, values = (
-        f"string hyperliquidChain,{action.signed_fields},uint64 nonce",
-        to_builtins(action),
-    )
+    fields = f"string hyperliquidChain,{action.signed_fields},uint64 nonce"
+    values = to_builtins(action)
     words = [_text_word(f"HyperliquidTransaction:{type(action).__name__}({fields})")]
     for kind, name in map(str.split, fields.split(",")):
         if kind == "string":

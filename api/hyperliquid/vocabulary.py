@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
+from api.figures import mean_price_units, places_of
 from api.listing import symbol_of
 from engine.admission.registry import Registry
 from schemas.amounts import format_units
@@ -113,9 +114,8 @@ def usd(market: Market, units: int) -> str:
 
 
 def average_price(market: Market, quote_units: int, lots: int) -> str:
-    """Rounded down to a unit of the settlement asset."""
-    return usd(market, quote_units * 10**market.spec.base.scale // (lots * market.spec.lot_units))
+    return usd(market, mean_price_units(market, quote_units, lots))
 
 
 def size_decimals(market: Market) -> int:
-    return len(market.format_quantity(1).partition(".")[2].rstrip("0"))
+    return places_of(market.format_quantity(1))

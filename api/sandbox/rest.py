@@ -46,7 +46,8 @@ async def _suffer(
     if fault.kind == "lose":
         await endpoint(scope, receive, _discard)
         with suppress(TimeoutError):
-            await asyncio.wait_for(_until_gone(receive), LOST_ANSWER_S)
+            async with asyncio.timeout(LOST_ANSWER_S):
+                await _until_gone(receive)
     # ASGI has no way to drop a connection. `send` is a method of uvicorn's request cycle.
     cast(Any, send).__self__.transport.abort()
     return await _until_gone(receive)

@@ -5,10 +5,11 @@ from collections import deque
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
-from msgspec import DecodeError, Struct, json
+from msgspec import Struct, json
 
 from api.binance.calls import BY_SOCKET_METHOD
 from api.binance.futures.calls import BY_SOCKET_METHOD as FUTURES_METHODS
+from api.http import UNREADABLE
 from api.hub.connection import Connection, Session
 from api.sandbox.faults import Faults
 
@@ -122,5 +123,5 @@ class _FaultySession:
 def _read(message: bytes, shape: type[_Shape]) -> _Shape | None:
     try:
         return json.decode(message, type=shape)
-    except (DecodeError, UnicodeDecodeError, RecursionError):
+    except UNREADABLE:
         return None

@@ -172,10 +172,8 @@ class DeskNarrator:
                 yield messages.HedgeFailed, named | {"error_code": code, "reason": reason}
 
     def _liquidation(self, sequence: int, note: Liquidate) -> Told:
-        under_way, is_first = (
-            self._memory.liquidations,
-            note.account not in self._memory.liquidations,
-        )
+        under_way = self._memory.liquidations
+        is_first = note.account not in self._memory.liquidations
         begun = under_way.setdefault(
             note.account, Liquidation(f"liquidation-{sequence}", note.asset)
         )

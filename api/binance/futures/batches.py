@@ -11,8 +11,9 @@ from api.binance.errors import BinanceError
 from api.binance.futures import errors as futures_errors
 from api.binance.futures import trading
 from api.binance.params import Params
-from api.binance.socket_calls import UNREADABLE, params_from_json
+from api.binance.socket_calls import params_from_json
 from api.binance.trading import Ticket
+from api.http import UNREADABLE
 from api.service import Service
 
 MAX_ORDERS = 5

@@ -4,6 +4,7 @@ from api.binance.exchange_info import listing_of, size_filters
 from api.binance.futures.orders import ALGO_TYPES, TIMES_IN_FORCE
 from api.binance.params import Params
 from api.binance.vocabulary import Json
+from api.figures import places_of
 from api.listing import symbol_of
 from api.service import Service
 from engine.risk.contract import Contract
@@ -38,8 +39,8 @@ def _symbol(contract: Contract) -> Json:
         "baseAsset": base.name,
         "quoteAsset": quote.name,
         "marginAsset": quote.name,
-        "pricePrecision": _places(market.format_price(1)),
-        "quantityPrecision": _places(market.format_quantity(1)),
+        "pricePrecision": places_of(market.format_price(1)),
+        "quantityPrecision": places_of(market.format_quantity(1)),
         "baseAssetPrecision": base.scale,
         "quotePrecision": quote.scale,
         "underlyingType": "COIN",
@@ -52,10 +53,6 @@ def _symbol(contract: Contract) -> Json:
         "timeInForce": list(TIMES_IN_FORCE),
         "permissionSets": [],
     }
-
-
-def _places(step: str) -> int:
-    return len(step.partition(".")[2].rstrip("0"))
 
 
 def _filters(market: Market) -> list[Json]:

@@ -59,8 +59,8 @@ class FuturesFeeds(Feeds):
     async def run(self) -> None:
         await asyncio.gather(super().run(), self._publish_marks())
 
-    def trade(self, market: Market, trade: TradeCursor, sent_ms: int) -> Json:
-        event = super().trade(market, trade, sent_ms)
+    def trade(self, trade: TradeCursor) -> Json:
+        event = super().trade(trade)
         del event["M"]
         return event | {"X": "MARKET"}
 

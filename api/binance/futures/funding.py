@@ -3,14 +3,13 @@
 from api.binance.futures.market_data import chosen
 from api.binance.params import Params
 from api.binance.tickers import one_or_all
-from api.binance.vocabulary import Json
+from api.binance.vocabulary import Json, rate_text
 from api.listing import symbol_of
 from api.service import Service
 from engine.risk.contract import Contract
 from engine.risk.marking import funding_rate_e8
 from schemas.amounts import format_units
 from schemas.specs import HOUR_US
-from sinks.history import MAX_LIMIT
 
 
 async def premium_index(service: Service, params: Params) -> object:
@@ -27,7 +26,7 @@ def premium(contract: Contract) -> Json:
         "indexPrice": market.format_price(mark.index_ticks),
         "estimatedSettlePrice": market.format_price(mark.index_ticks),
         "lastFundingRate": format_units(funding_rate_e8(mark, contract.rules), 8),
-        "interestRate": _rate(contract.rules.interest_ppm),
+        "interestRate": rate_text(contract.rules.interest_ppm),
         "nextFundingTime": mark.next_funding_us // 1000,
         "time": mark.time_us // 1000,
     }
@@ -37,9 +36,7 @@ async def past_rates(service: Service, params: Params) -> list[Json]:
     past = await service.history.funding_rates(
         after_batch=service.view.number,
         symbol=params.market(service.listing).symbol if params.get("symbol") else None,
-        start_ms=params.time_ms("startTime"),
-        end_ms=params.time_ms("endTime"),
-        limit=params.limit(100, MAX_LIMIT),
+        **params.page(100),
     )
     markets = service.catalog.markets
     return [
@@ -72,12 +69,8 @@ def _terms(contract: Contract) -> Json:
     hours, rest_us = divmod(rules.funding_interval_us, HOUR_US)
     return {
         "symbol": symbol_of(contract.market),
-        "adjustedFundingRateCap": _rate(rules.max_funding_ppm),
-        "adjustedFundingRateFloor": _rate(-rules.max_funding_ppm),
+        "adjustedFundingRateCap": rate_text(rules.max_funding_ppm),
+        "adjustedFundingRateFloor": rate_text(-rules.max_funding_ppm),
         "fundingIntervalHours": rules.funding_interval_us / HOUR_US if rest_us else hours,
         "disclaimer": False,
     }
-
-
-def _rate(ppm: int) -> str:
-    return format_units(ppm * 100, 8)

@@ -5,6 +5,7 @@ A stop is an algo order. Once it has fired it is an ordinary order too, under th
 
 from api.binance import reports
 from api.binance.vocabulary import SELF_TRADE_NAMES, SIDE_NAMES, Json
+from api.figures import mean_price_units
 from api.listing import symbol_of
 from api.service import Order
 from schemas.amounts import format_units
@@ -93,11 +94,7 @@ def limit_price(market: Market, order: Order) -> str:
 
 
 def mean_price(market: Market, quote_units: int, lots: int) -> str:
-    """Of `lots` that cost `quote_units`, rounded down to a unit."""
-    base_units = lots * market.spec.lot_units
-    return market.format_quote(
-        quote_units * 10**market.spec.base.scale // base_units if lots else 0
-    )
+    return market.format_quote(mean_price_units(market, quote_units, lots))
 
 
 def ordinary(market: Market, order: Order) -> Json:

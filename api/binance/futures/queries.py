@@ -55,15 +55,13 @@ async def one_stop(service: Service, account: int, params: Params) -> Json:
 
 
 async def open_orders(service: Service, account: int, params: Params) -> list[Json]:
-    found = service.open_orders(account, _market_if_sent(service, params))
+    found = service.open_orders(account, params.market_if_sent(service.listing))
     return _shown(service, orders.ordinary, filter(orders.is_ordinary, found))
 
 
 async def open_stops(service: Service, account: int, params: Params) -> list[Json]:
-    found, algo_id = (
-        service.open_orders(account, _market_if_sent(service, params)),
-        params.integer("algoId"),
-    )
+    found = service.open_orders(account, params.market_if_sent(service.listing))
+    algo_id = params.integer("algoId")
     stops = (o for o in found if orders.is_waiting(o) and algo_id in (None, o.order_id))
     return _shown(service, orders.algo, stops)
 
@@ -159,19 +157,13 @@ def _checked(order: Order | None, client_id: str, is_meant: Callable[[Order], bo
     return order
 
 
-def _market_if_sent(service: Service, params: Params) -> Market | None:
-    return params.market(service.listing) if params.get("symbol") else None
-
-
 def _page(service: Service, account: int, params: Params, usual_limit: int) -> dict[str, Any]:
-    market = _market_if_sent(service, params)
+    market = params.market_if_sent(service.listing)
     return {
         "after_batch": service.view.number,
         "account": account,
         "symbol": market.symbol if market else None,
-        "start_ms": params.time_ms("startTime"),
-        "end_ms": params.time_ms("endTime"),
-        "limit": params.limit(usual_limit, MAX_LIMIT),
+        **params.page(usual_limit),
     }
 
 

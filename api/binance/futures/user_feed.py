@@ -37,11 +37,8 @@ class FuturesUserFeed:
         found = [*self._trading(orders), *self._orders(orders)]
         if events.notes:  # Each payment has one, so a batch of orders needs no search.
             found += [*self._payments(events.journal), *self._notices(events.notes)]
-        bursts: defaultdict[int, list[Json]] = defaultdict(list)
-        for _, account, event in sorted(found, key=lambda placed: placed[0]):
-            bursts[account].append(event)
-        for account, burst in bursts.items():
-            self.channel.publish(account, burst)
+        found.sort(key=lambda placed: placed[0])
+        self.channel.publish_each((account, event) for _, account, event in found)
 
     def _trading(self, orders: list[OrderState]) -> _Placed:
         """Ahead of the orders, so that a bot that hears of a fill has its position."""
@@ -120,10 +117,8 @@ class FuturesUserFeed:
         return self._head("ACCOUNT_UPDATE", self._view.time_us) | {"a": body}
 
     def _wallet(self, account: int, asset_id: int, change_units: int) -> Json:
-        asset, portfolio = (
-            self._catalog.assets[asset_id],
-            self._futures.portfolio(account, asset_id),
-        )
+        asset = self._catalog.assets[asset_id]
+        portfolio = self._futures.portfolio(account, asset_id)
         cross_units = portfolio.wallet.available_units
         isolated_units = sum(position.margin.available_units for position in portfolio.positions)
         return {

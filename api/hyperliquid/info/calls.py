@@ -4,8 +4,9 @@ from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple
 
 from api.access import Caller
+from api.hyperliquid.http import unreadable
 from api.hyperliquid.info import accounts, activity, markets, queries
-from api.hyperliquid.info.queries import OfUser, Past, Query, Typed, read, unreadable
+from api.hyperliquid.info.queries import OfUser, Past, Query, Typed, read
 from api.hyperliquid.signed import Context
 from api.service import RefusedError
 from schemas.codes import Reason

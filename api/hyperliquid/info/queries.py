@@ -2,16 +2,16 @@
 
 from typing import Annotated, Literal, TypeVar
 
-from msgspec import DecodeError, Meta, Struct, json
+from msgspec import Meta, Struct, json
 
-from api.hyperliquid.http import HttpError
+from api.http import UNREADABLE
+from api.hyperliquid.http import HttpError, unreadable
 from api.hyperliquid.signed import Context
 from api.hyperliquid.vocabulary import Address, Cloid
 from schemas.markets import Market
 from schemas.notes import AddSigner
 
 NOBODY = 0  # The account of an unknown address. It has nothing.
-UNREADABLE = (DecodeError, UnicodeDecodeError, RecursionError)
 
 Whole = Annotated[int, Meta(ge=0, le=(1 << 63) - 1)]
 Name = Annotated[str, Meta(max_length=64)]
@@ -103,8 +103,3 @@ def read(body: bytes, shape: type[Shape]) -> Shape:
         return json.decode(body, type=shape)
     except UNREADABLE as error:
         raise unreadable(error) from None
-
-
-def unreadable(cause: object) -> HttpError:
-    text = f"Failed to deserialize the JSON body into the target type: {cause}"
-    return HttpError(422, text[:300])

@@ -1,8 +1,10 @@
 """The public subscriptions."""
 
 from collections import defaultdict
+from functools import partial
 
 from api.hub.book_tops import BookTops
+from api.hub.trades import public_trades
 from api.hyperliquid.info import books, queries, reports
 from api.hyperliquid.info.books import Grain
 from api.hyperliquid.info.markets import asset_context
@@ -14,9 +16,7 @@ from engine.marketdata.series import Closing
 from monitoring.clock import now_us
 from schemas.batches import EventBatch
 from schemas.candles import INTERVALS_BY_NAME, Interval
-from schemas.codes import Flag
 from schemas.reports import Report
-from schemas.rows import TradeCursor
 
 _ALL_MARKETS = 0
 
@@ -30,6 +30,7 @@ class MarketFeeds:
         self._mids, self._contexts = HoldingChannel(), HoldingChannel()
         self._trades, self._bbos = HoldingChannel(), HoldingChannel()
         self._tops = BookTops(context.service.view.depths, self._bbos.audiences)
+        self._trade = partial(reports.trade, context)
         self._traded: set[int] = set()  # The markets whose open candles have changed.
         self._started_us = now_us()
         self.kinds = {
@@ -42,14 +43,9 @@ class MarketFeeds:
         }
 
     def on_events(self, events: EventBatch, changes: list[OrderState]) -> None:
-        if self._trades.audiences:
-            bursts: defaultdict[int, list[Json]] = defaultdict(list)
-            trade = TradeCursor(events.trades)
-            while trade.advance():
-                if trade.market in self._trades.audiences and not trade.flags & Flag.DELEVERAGE:
-                    bursts[trade.market].append(reports.trade(self._context, trade))
-            for market_id, burst in bursts.items():
-                self._trades.publish(market_id, [burst])
+        trades = public_trades(events.trades, self._trades.audiences, self._trade)
+        for market_id, burst in trades.items():
+            self._trades.publish(market_id, [burst])
         for market_id in self._tops.changes():
             self._bbos.publish_latest(market_id, self._bbo(market_id))
 

@@ -8,11 +8,12 @@ from msgspec import Raw, Struct, json
 from websockets.frames import CloseCode
 
 from api.access import Caller
+from api.http import UNREADABLE
 from api.hub.connection import Connection, frame
 from api.hyperliquid.exchange import act
 from api.hyperliquid.http import CALL_ERRORS, HttpError, failure_of
 from api.hyperliquid.info.calls import HEAVY, inform
-from api.hyperliquid.info.queries import UNREADABLE, OfUser, Typed, Whole
+from api.hyperliquid.info.queries import OfUser, Typed, Whole
 from api.hyperliquid.signed import Context
 from api.hyperliquid.ws.topics import Kind, Subscription, Topic
 from api.service import RefusedError

@@ -6,8 +6,8 @@ from functools import partial
 
 from msgspec import Struct, json
 
+from api.http import UNREADABLE
 from api.hub.connection import Connection, Session
-from api.hyperliquid.info.queries import UNREADABLE
 from api.hyperliquid.signed import Context
 from api.hyperliquid.ws.market_feeds import MarketFeeds
 from api.hyperliquid.ws.session import HyperliquidSession
