@@ -1,12 +1,11 @@
 """Unmodified ccxt against a real exchange."""
 
-import os
-import signal
 from functools import partial
 
 import ccxt
 import pytest
 
+from tests.pausing import paused_roles
 from tests.running import eventually
 
 BTC = "BTC/USDT"
@@ -161,16 +160,12 @@ def test_an_account_cannot_reach_the_orders_of_another(alice, bob):
 def test_an_order_that_the_core_is_too_late_for_is_unknown_and_not_refused(exchange, alice):
     alice.load_markets()
     alice.timeout = 60_000
-    core = exchange.pids()["core"]
-    os.kill(core, signal.SIGSTOP)
-    try:
+    with paused_roles(exchange, "core"):
         with pytest.raises(ccxt.RequestTimeout, match="execution status unknown"):
             alice.create_order(BTC, "limit", "buy", 1, 100, {"clientOrderId": "late"})
         assert exchange.get("/health")[0] == 503
         # "Order does not exist" would be a lie, on which a bot would send it again.
         with pytest.raises(ccxt.OperationFailed):
             alice.fetch_order(None, BTC, {"clientOrderId": "late"})
-    finally:
-        os.kill(core, signal.SIGCONT)
         eventually(exchange.is_healthy)
     assert alice.fetch_order(None, BTC, {"clientOrderId": "late"})["status"] == "open"

@@ -1,9 +1,7 @@
 """The WebSocket API and its private streams, message by message."""
 
 import json
-import os
 import random
-import signal
 from contextlib import ExitStack
 from urllib.parse import urlencode
 
@@ -13,6 +11,7 @@ from api.binance.calls import BY_SOCKET_METHOD
 from api.binance.socket_api import MAX_CALLS_IN_FLIGHT
 from tapeline.admin import AdminClient, NewAccount
 from tests.api.clients import ORDER, Raw, now_ms, socket_to
+from tests.pausing import paused
 
 SUBSCRIBE = "userDataStream.subscribe.signature"
 
@@ -165,13 +164,10 @@ def test_calls_past_the_limit_in_flight_are_refused(exchange, client):
     terms = {"symbol": "BTCUSDT", "orderId": 1}
     messages = [client.message("order.cancel", n, **terms) for n in range(MAX_CALLS_IN_FLIGHT + 1)]
     core = exchange.pids()["core"]
-    os.kill(core, signal.SIGSTOP)
-    try:
+    with paused(core):
         for message in messages:
             client.socket.send(message)
         refused = client.answer()
-    finally:
-        os.kill(core, signal.SIGCONT)
     assert (refused["id"], refused["error"]["code"]) == (MAX_CALLS_IN_FLIGHT, -1003)
     assert {client.answer()["error"]["code"] for _ in messages[1:]} == {-2011}
     assert client.ok("ping") == {}

@@ -94,3 +94,7 @@ def opened(max_batch_commands=MAX_BATCH_COMMANDS):
     pipeline = Pipeline(max_batch_commands)
     assert not any(request.reason for request in pipeline.execute(*map(operate, opening_notes())))
     return pipeline
+
+
+def reasons(pipeline, *notes):
+    return [request.reason for request in pipeline.execute(*map(operate, notes))]

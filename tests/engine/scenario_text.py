@@ -4,9 +4,11 @@ from collections import namedtuple
 from contextlib import contextmanager
 from decimal import Context, Decimal
 from fractions import Fraction
+from pathlib import Path
 
 import pytest
 
+SCENARIOS = Path(__file__).with_name("scenarios")
 Line = namedtuple("Line", "path number text")
 
 
@@ -21,6 +23,16 @@ def read_scenarios(path):
         elif text.partition("#")[0].strip():
             lines.append(Line(path, number, text))
     return scenarios
+
+
+def read_folder(name=""):
+    """The scenarios of a folder, by file and title. Its `opening.txt` is none of them."""
+    return {
+        f"{path.stem}: {title}": lines
+        for path in sorted((SCENARIOS / name).glob("*.txt"))
+        if path.stem != "opening"
+        for title, lines in read_scenarios(path).items()
+    }
 
 
 @contextmanager

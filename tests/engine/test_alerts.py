@@ -1,20 +1,15 @@
 """Alerts in admission, and in a view's snapshot."""
 
 from engine.admission.registry import KEPT_ALERTS
-from engine.admission.request import operate
 from schemas.codes import Reason
 from schemas.notes import Alert, SwitchWithdrawals
-from tests.engine.pipeline import Pipeline
+from tests.engine.pipeline import Pipeline, reasons
 
 
 class NoReferee:
     """The model knows nothing of alerts."""
 
     check = check_view = check_answer = staticmethod(lambda *_: None)
-
-
-def reasons(pipeline, *notes):
-    return [request.reason for request in pipeline.execute(*map(operate, notes))]
 
 
 def test_a_finding_is_logged_once_and_only_an_operator_resumes():

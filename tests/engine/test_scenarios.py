@@ -1,16 +1,10 @@
-from pathlib import Path
-
 import pytest
 
 from tapeline.compiled import ROOT
 from tests.engine.scenario import run_scenario
-from tests.engine.scenario_text import read_scenarios
+from tests.engine.scenario_text import read_folder, read_scenarios
 
-SCENARIOS = {
-    f"{path.stem}: {title}": lines
-    for path in sorted(Path(__file__).with_name("scenarios").glob("*.txt"))
-    for title, lines in read_scenarios(path).items()
-}
+SCENARIOS = read_folder()
 
 RIGHT = """\
 asset   BTC   8

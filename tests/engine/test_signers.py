@@ -4,11 +4,7 @@ from engine.admission.request import operate, place
 from engine.admission.signers import KEPT_NONCES, MAX_AGENTS
 from schemas.codes import OrderType, Reason, Side
 from schemas.notes import AddSigner, Deposit, RevokeSigner, UseNonce
-from tests.engine.pipeline import opened
-
-
-def reasons(pipeline, *notes):
-    return [request.reason for request in pipeline.execute(*map(operate, notes))]
+from tests.engine.pipeline import opened, reasons
 
 
 def bid(lots=10):

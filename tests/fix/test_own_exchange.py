@@ -1,7 +1,5 @@
 """What needs an exchange to itself: a dealer market, and a gateway that is killed."""
 
-import os
-import signal
 from contextlib import closing
 
 import pytest
@@ -13,6 +11,7 @@ from tapeline.admin import NewAccount
 from tests.desk_operations.venue import Venue
 from tests.fix.clients import FixExchange, RawClient
 from tests.fix.orders import BUY, SELL, Trader, funded, has, new_market
+from tests.pausing import paused_roles
 from tests.running import Running, eventually
 
 DEALER = '[[markets]]\nbase = "BTC"\nquote = "USDT"\ntick = 1\nlot = 0.0001\ncoin = "BTC"\n'
@@ -53,13 +52,10 @@ def test_chains_outlive_the_gateway_and_half_a_replacement_is_told(exchange, raw
         trader.replace(f"{name}1", f"{name}2", SELL, 2, 100)
         trader.report({150: "0"})
         seen = int(trader.report({11: f"{name}2"})[34])
-    os.kill(core := exchange.pids()["core"], signal.SIGSTOP)
-    try:
+    with paused_roles(exchange, "core"):
         trader.replace("a2", "a3", SELL, 2, 101)
         eventually(lambda: has_logged_cancel(exchange))
         exchange.kill("gateway")
-    finally:
-        os.kill(core, signal.SIGCONT)
     eventually(exchange.is_healthy)
     buy = {"symbol": symbol, "side": "BUY", "type": "MARKET", "quantity": 1}
     exchange.ccxt(funded(exchange, symbol)).private_post_order(buy)

@@ -1,8 +1,6 @@
 """`/info`, through the unmodified SDK."""
 
 import asyncio
-import os
-import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -25,6 +23,7 @@ from streams.log import Position
 from tests.fapi.conftest import pick
 from tests.hyperliquid_info.conftest import CLOID, Coin
 from tests.link.parts import remote_of
+from tests.pausing import paused
 from tests.running import eventually
 
 
@@ -133,15 +132,11 @@ def test_no_order_is_called_unknown_while_it_is_in_the_log(market):
             return any(CLOID.encode() in bytes(record.payload) for record in reader.read())
 
     last_batch = commands.last_number()
-    with ThreadPoolExecutor(1) as trader:
-        os.kill(core, signal.SIGSTOP)
-        try:
-            trader.submit(market.place, "BUY", 1, 99, newClientOrderId=CLOID)
-            eventually(is_logged)
-            with pytest.raises(ServerError, match="503"):
-                market.ask("orderStatus", user=market.user, oid=CLOID)
-        finally:
-            os.kill(core, signal.SIGCONT)
+    with ThreadPoolExecutor(1) as trader, paused(core):
+        trader.submit(market.place, "BUY", 1, 99, newClientOrderId=CLOID)
+        eventually(is_logged)
+        with pytest.raises(ServerError, match="503"):
+            market.ask("orderStatus", user=market.user, oid=CLOID)
     eventually(market.exchange.is_healthy)
     assert market.ask("orderStatus", user=market.user, oid=CLOID)["order"]["status"] == "open"
 

@@ -1,8 +1,6 @@
 """`/ws`, through the SDK's WebSocket manager and bare sockets."""
 
-import os
 import re
-import signal
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from queue import Queue
@@ -11,6 +9,7 @@ from hyperliquid.info import Info
 
 from tests.fapi.conftest import pick
 from tests.hyperliquid_info.conftest import CLOID
+from tests.pausing import paused_roles
 from tests.running import eventually
 
 
@@ -86,15 +85,12 @@ def test_slow_history_delays_a_snapshot_and_nothing_else(market, socket):
 
     market.rest("SELL", 1, 100)
     before = refusals()
-    os.kill(store := market.exchange.pids()["audit"], signal.SIGSTOP)
-    try:
+    with paused_roles(market.exchange, "audit"):
         live = socket().subscribe("userFills", user=market.user)
         eventually(lambda: refusals() != before)
         live.subscribe("userEvents", user=market.user)
         oid = market.place("BUY", 1, 100)
         assert [fill["oid"] for fill in live.next("user")["fills"]] == [oid]
-    finally:
-        os.kill(store, signal.SIGCONT)
     snapshot = live.next("userFills")
     assert (snapshot["isSnapshot"], [fill["oid"] for fill in snapshot["fills"]]) == (True, [oid])
 

@@ -2,10 +2,7 @@
 
 import asyncio
 import multiprocessing
-import os
-import signal
 import stat
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -28,6 +25,7 @@ from tapeline.folder import DataFolder
 from tapeline.identity import read_master_key
 from tests.futures_streams.clients import run, until
 from tests.link.parts import Lagging, remote_of, running
+from tests.pausing import paused
 
 
 def fields(item):
@@ -44,15 +42,6 @@ def market_of(remote):
 async def is_current(remote):
     remote.when_current((result := asyncio.Future()).set_result)
     return await result
-
-
-@contextmanager
-def paused(pid):
-    os.kill(pid, signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        os.kill(pid, signal.SIGCONT)
 
 
 def test_answers_are_whole_and_come_only_with_their_batch(exchange, tmp_path):

@@ -4,12 +4,12 @@ import json
 import os
 import shutil
 import signal
-from contextlib import contextmanager
 from decimal import Decimal
 
 import pytest
 
 from tests.api.clients import socket_to
+from tests.pausing import paused
 from tests.running import eventually, is_alive
 
 pytestmark = pytest.mark.usefixtures("trade")
@@ -103,17 +103,6 @@ def test_a_restarted_gateway_has_the_same_figures(exchange):
     exchange.kill("gateway")
     eventually(exchange.is_healthy)
     assert figures(exchange) == before
-
-
-@contextmanager
-def paused(*pids):
-    for pid in pids:
-        os.kill(pid, signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        for pid in pids:
-            os.kill(pid, signal.SIGCONT)
 
 
 @pytest.mark.parametrize("roles", [("market-data", "audit"), ("core",)])

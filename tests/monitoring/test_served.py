@@ -1,12 +1,10 @@
 """A running exchange, as its operators, strangers and a real Prometheus see it."""
 
 import json
-import os
 import re
-import signal
 import socket
 import subprocess
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from http.client import HTTPConnection
 from urllib.parse import urlencode
 
@@ -17,6 +15,7 @@ from websockets.sync.client import connect
 
 from api.allowances import TOKENLESS_CALLS_PER_MINUTE, WRONG_TOKENS_PER_MINUTE
 from tests.monitoring.provisioned import PROMETHEUS, QUERIES, RULES
+from tests.pausing import paused_roles
 from tests.programs import program
 from tests.running import ENVIRONMENT, Running, eventually, tapeline
 from tests.wallet_api.paper_chain import PaperChain
@@ -38,18 +37,6 @@ def get(port, path, token=None, address=None):
 def order(client, side, quantity="0.01"):
     terms = {"symbol": "BTCUSDT", "type": "LIMIT", "timeInForce": "GTC", "price": "1000"}
     client.privatePostOrder(terms | {"side": side, "quantity": quantity})
-
-
-@contextmanager
-def paused(exchange, *roles):
-    pids = [exchange.pids()[role] for role in roles]
-    try:
-        for pid in pids:
-            os.kill(pid, signal.SIGSTOP)
-        yield
-    finally:
-        for pid in pids:
-            os.kill(pid, signal.SIGCONT)
 
 
 @pytest.fixture(scope="module")
@@ -180,7 +167,7 @@ def test_consumers_that_fall_behind_show_in_status_health_and_metrics(exchange):
     def states():
         return {each["name"]: each["state"] for each in exchange.admin("GET", "/status")["stages"]}
 
-    with paused(exchange, "market-data", "risk", "audit"):
+    with paused_roles(exchange, "market-data", "risk", "audit"):
         eventually(lambda: states()["market_data"] == states()["risk"] == "behind")
         table, lags = status(), exchange.get("/health")[1]["lag"]
         for name in ("market_data", "risk", "audit"):
@@ -217,7 +204,7 @@ def test_prometheus_finds_all_that_rules_and_panels_name(exchange, prometheus):
 
 
 def test_status_and_metrics_answer_while_orders_are_refused(exchange, token):
-    with paused(exchange, "core"):
+    with paused_roles(exchange, "core"):
         exchange.kill("gateway")
         result = tapeline("status", "--data", exchange.folder.root)
         assert exchange.metric("ready") == 0

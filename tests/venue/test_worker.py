@@ -20,6 +20,7 @@ from tapeline.errors import UserError
 from tapeline.plan import Plan, read_config
 from tapeline.venue import recall_venue
 from tests.api.clients import now_ms, send
+from tests.pausing import paused_roles
 from tests.running import eventually, role_process, tapeline
 from tests.venue.pair import LISTED, SYMBOL
 from tests.venue.proxy import after, altered, answer_with, hang, take_and_hang
@@ -273,15 +274,12 @@ def test_with_users_long_in_a_rising_market_the_hedge_is_long_and_halves_the_los
 
 
 def test_quotes_and_fills_do_not_wait_for_the_venues_history(desk, venue, proxy, user, check):
-    os.kill(store := venue.running.pids()["audit"], signal.SIGSTOP)
-    try:
+    with paused_roles(venue.running, "audit"):
         proxy.cut_sockets()
         eventually(lambda: not desk.notes(Quote)[-1].asks)
         proxy.mend()
         desk.wait_for_quote(50_000)
         desk.end_of(order := desk.route(user))
-    finally:
-        os.kill(store, signal.SIGCONT)
     check(order)
 
 

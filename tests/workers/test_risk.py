@@ -4,13 +4,13 @@ import os
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from decimal import Decimal
 
 import ccxt
 import pytest
 
 from tapeline.errors import UserError
+from tests.pausing import paused_roles
 from tests.program.load import check_nothing_is_lost, place
 from tests.running import Running, eventually
 
@@ -50,15 +50,6 @@ def long_and_short(exchange, base, *, long_usdt=1000, short_usdt=1000):
     short.order("SELL", 10, 100)
     long.order("BUY", 10, 100)
     return long, short
-
-
-@contextmanager
-def stopped(exchange, role):
-    os.kill(pid := exchange.pids()[role], signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        os.kill(pid, signal.SIGCONT)
 
 
 def test_a_crash_in_price_with_an_empty_book_during_restarts(tmp_path):
@@ -116,7 +107,7 @@ def test_a_crash_in_price_with_an_empty_book_during_restarts(tmp_path):
 def test_only_reducing_orders_are_taken_while_the_risk_flow_is_stopped(exchange):
     exchange.list_perpetual("LAG", 100)
     long, _ = long_and_short(exchange, "LAG")
-    with stopped(exchange, "risk"):
+    with paused_roles(exchange, "risk"):
         eventually(lambda: exchange.metric("lag_seconds", consumer="risk") > 5)
         assert '-4087,"msg":"Risk checks are behind' in long.refusal("BUY", 1, 95)
         assert long.order("SELL", 1, 105, reduceOnly="true")["status"] == "NEW"
@@ -169,7 +160,7 @@ def test_bad_debt_is_alerted(exchange):
     _, short = long_and_short(exchange, "ONE", long_usdt=60, short_usdt=120)
     Trader(exchange, "TWO", 1000).order("SELL", 10, 100)
     short.order("BUY", 10, 100, symbol="TWOUSDT")
-    with stopped(exchange, "risk"):
+    with paused_roles(exchange, "risk"):
         exchange.set_index(first, 50)
         exchange.set_index(second, 41)
     eventually(lambda: "ALERT bad_debt: account" in exchange.output)

@@ -2,7 +2,6 @@
 
 import re
 from decimal import Decimal
-from pathlib import Path
 
 import pytest
 
@@ -11,16 +10,10 @@ from schemas.desk_notes import DeskSettings
 from tapeline.compiled import ROOT
 from tests.engine.desk.scenario import DeskScenario
 from tests.engine.scenario import run_scenario
-from tests.engine.scenario_text import read_scenarios
+from tests.engine.scenario_text import SCENARIOS, read_folder, read_scenarios
 
-FOLDER = Path(__file__).parents[1] / "scenarios/desk"
-[OPENING] = read_scenarios(FOLDER / "opening.txt").values()
-TABLES = {
-    f"{path.stem}: {title}": lines
-    for path in sorted(FOLDER.glob("*.txt"))
-    if path.stem != "opening"
-    for title, lines in read_scenarios(path).items()
-}
+[OPENING] = read_scenarios(SCENARIOS / "desk/opening.txt").values()
+TABLES = read_folder("desk")
 
 
 @pytest.mark.parametrize("crashes", [False, True], ids=["unbroken", "crashing"])

@@ -1,20 +1,17 @@
 """Each table runs twice: unbroken, and with a restart from snapshots before every batch."""
 
-from pathlib import Path
-
 import pytest
 
 from tapeline.compiled import ROOT
 from tests.engine.perpetuals.scenario import PerpetualScenario
 from tests.engine.scenario import run_scenario
-from tests.engine.scenario_text import read_scenarios
+from tests.engine.scenario_text import read_folder, read_scenarios
 
 TABLES = {}
-for path in sorted((Path(__file__).parents[1] / "scenarios/perpetuals").glob("*.txt")):
-    for title, lines in read_scenarios(path).items():
-        for mode in ["isolated", "cross"] if any("MODE" in each.text for each in lines) else [""]:
-            in_mode = [line._replace(text=line.text.replace("MODE", mode)) for line in lines]
-            TABLES[f"{path.stem}: {title} {mode}".strip()] = in_mode
+for title, lines in read_folder("perpetuals").items():
+    for mode in ["isolated", "cross"] if any("MODE" in each.text for each in lines) else [""]:
+        in_mode = [line._replace(text=line.text.replace("MODE", mode)) for line in lines]
+        TABLES[f"{title} {mode}".strip()] = in_mode
 
 
 @pytest.mark.parametrize("crashes", [False, True], ids=["unbroken", "crashing"])
