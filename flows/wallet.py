@@ -10,7 +10,8 @@ from concurrent.futures import Future
 from connectors.chains.chain import CannotPay, Node
 from connectors.chains.settings import ChainSettings
 from connectors.signer.signer import Signer
-from connectors.wallet.books import Found, Halt, one_line
+from connectors.text import one_line
+from connectors.wallet.books import Found, Halt
 from connectors.wallet.keeper import Keeper, configure
 from engine.admission.registry import Registry
 from engine.admission.request import operate

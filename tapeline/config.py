@@ -9,7 +9,8 @@ from msgspec.structs import replace
 from pydantic import Field, ValidationError
 
 from api.access import AccessSettings
-from api.admin.terms import DEFAULT_SCALE, Amount, Count, MarketTerms, Scale, Terms, describe
+from api.admin.fields import Amount, Count, Scale, Terms, describe
+from api.admin.terms import DEFAULT_SCALE, MarketTerms
 from api.fix.settings import FixSettings
 from connectors.chains.settings import ChainSettings
 from connectors.hyperliquid.settings import VenueSettings

@@ -7,10 +7,10 @@ from msgspec.structs import replace
 from pydantic import BaseModel, Field, StrictBool
 from starlette.exceptions import HTTPException
 
+from api.admin.fields import Amount, Count, Terms, plain
 from api.admin.guard import AccountsOperator, AccountsViewer, Operator
 from api.admin.markets import find_market
 from api.admin.moving import IdempotencyKey, move_once
-from api.admin.terms import Amount, Count, Terms, plain
 from api.keys import api_key_of, new_key_id, secret_of
 from api.service import RefusedError
 from engine.admission.registry import Account

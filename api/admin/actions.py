@@ -8,8 +8,9 @@ from pydantic import BaseModel
 
 from api.admin.accounts import MAX_PAGE
 from api.admin.desk_settings import shown_changes
+from api.admin.fields import plain
 from api.admin.guard import CUSTOMERS_NAMES, AnyOperator
-from api.admin.terms import MarketTerms, plain
+from api.admin.terms import MarketTerms
 from schemas.codes import Stage, names
 from schemas.markets import Catalog
 from schemas.specs import MarketSpec

@@ -6,8 +6,8 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field, StrictBool
 
+from api.admin.fields import Terms
 from api.admin.guard import AccountsOperator, AccountsViewer, AnyOperator, Operator
-from api.admin.terms import Terms
 from engine.admission.registry import KEPT_ALERTS
 from schemas.notes import MAX_ALERT_LENGTH, SwitchWithdrawals
 

@@ -19,8 +19,8 @@ from api.admin import (
     orders,
     signers,
 )
+from api.admin.fields import describe
 from api.admin.guard import Admin, AnyOperator, Guard
-from api.admin.terms import describe
 from api.http import json_response
 from api.service import RefusedError
 from schemas.codes import Reason, names

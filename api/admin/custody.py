@@ -8,8 +8,8 @@ from pydantic import AfterValidator, BaseModel
 from starlette.exceptions import HTTPException
 
 from api.admin.accounts import MAX_PAGE, find_account
+from api.admin.fields import Terms, plain
 from api.admin.guard import AccountsOperator, AccountsViewer, Operator, Owner
-from api.admin.terms import Terms, plain
 from api.custody.addresses import canonical
 from api.custody.waiting import approvals_missing, why_it_waits
 from api.custody.wallets import ShownChain, shown_chains

@@ -7,10 +7,10 @@ from starlette.exceptions import HTTPException
 from api.admin.accounts import find_account, parse_amount, parse_deposits
 from api.admin.desk_settings import ShownSetting, parse_changes, shown_settings
 from api.admin.desk_state import DeskReport, ShownDesk
+from api.admin.fields import Amount, Count, Terms, plain, plain_quantity
 from api.admin.futures import ShownPosition, shown_position
 from api.admin.guard import AccountsViewer, AnyOperator, MarketsOperator, Operator, Owner
 from api.admin.moving import IdempotencyKey, earlier_move, move_once
-from api.admin.terms import Amount, Count, Terms, plain
 from engine.admission.view import View
 from engine.risk.position import Position
 from schemas.desk_notes import ConfigureDesk, FundReserve
@@ -117,8 +117,8 @@ def _routed(view: View, position: Position) -> RoutedPosition:
     spec, routed_lots = position.contract.market.spec, position.routed_lots
     return RoutedPosition(
         **dict(shown_position(view, position)),
-        internal=plain((position.size_lots - routed_lots) * spec.lot_units, spec.base.scale),
-        routed=plain(routed_lots * spec.lot_units, spec.base.scale),
+        internal=plain_quantity(spec, position.size_lots - routed_lots),
+        routed=plain_quantity(spec, routed_lots),
         notional=plain(position.notional_units(), spec.quote.scale),
     )
 

@@ -9,7 +9,7 @@ from msgspec import ValidationError
 from msgspec.inspect import IntType, StructType, type_info
 from pydantic import BaseModel
 
-from api.admin.terms import plain
+from api.admin.fields import plain
 from engine.desk.state import changed
 from schemas.amounts import parse_units
 from schemas.desk_notes import DeskSettings, Mode

@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel
 
-from api.admin.terms import plain
+from api.admin.fields import plain, plain_quantity
 from connectors.hyperliquid.settings import ACCOUNT_NAMES
 from engine.admission.view import View
 from engine.desk.exposure import SOURCES, Exposure
@@ -183,7 +183,7 @@ class DeskReport:
 
     def _size(self, market: int, lots: int) -> str:
         spec = self._markets[market].spec
-        return plain(lots * spec.lot_units, spec.base.scale)
+        return plain_quantity(spec, lots)
 
     def _age_s(self, time_us: int) -> float:
         return round(max(0, self._now_us - time_us) / 1e6, 3)

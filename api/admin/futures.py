@@ -5,10 +5,11 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from api.admin.accounts import find_account, parse_amount
+from api.admin.fields import Amount, Count, Terms, plain, plain_price, plain_quantity
 from api.admin.guard import AccountsViewer, AnyOperator, Operator, Owner
 from api.admin.markets import find_market
 from api.admin.moving import IdempotencyKey, move_once
-from api.admin.terms import Amount, Count, Terms, plain
+from api.figures import mean_price_units
 from engine.admission.view import View
 from engine.risk.contract import Contract
 from engine.risk.marking import funding_rate_e8
@@ -136,36 +137,32 @@ def shown_contract(view: View, contract: Contract) -> ShownContract:
     mark, spec = contract.mark, contract.market.spec
     return ShownContract(
         symbol=spec.symbol,
-        mark=_price(contract, mark.mark_ticks) if mark.mark_ticks else None,
-        index=_price(contract, mark.index_ticks) if mark.mark_ticks else None,
+        mark=plain_price(spec, mark.mark_ticks) if mark.mark_ticks else None,
+        index=plain_price(spec, mark.index_ticks) if mark.mark_ticks else None,
         index_source=mark.operator.removeprefix("index:") or None,
         index_age_s=round(int(view.time_us - mark.time_us) / 1e6, 3) if mark.mark_ticks else None,
         stale=not contract.is_fresh(view.time_us),
         funding_rate=plain(funding_rate_e8(mark, contract.rules), 8),
         next_funding_ms=mark.next_funding_us // 1000 or None,
-        open_interest=plain(contract.open_interest_lots * spec.lot_units, spec.base.scale),
+        open_interest=plain_quantity(spec, contract.open_interest_lots),
     )
 
 
 def shown_position(view: View, position: Position) -> ShownPosition:
     contract, cover = position.contract, view.futures.portfolio_of(position).cover_of(position)
     spec, liquidation_ticks = contract.market.spec, cover.liquidation_ticks(position)
-    size_units, scale = position.size_lots * spec.lot_units, spec.quote.scale
+    entry_units = mean_price_units(contract.market, position.cost_units, position.size_lots)
+    scale = spec.quote.scale
     return ShownPosition(
         symbol=spec.symbol,
-        size=plain(size_units, spec.base.scale),
-        entry_price=plain(position.cost_units * 10**spec.base.scale // size_units, scale),
-        mark=_price(contract, contract.mark_ticks),
+        size=plain_quantity(spec, position.size_lots),
+        entry_price=plain(entry_units, scale),
+        mark=plain_price(spec, contract.mark_ticks),
         unrealised_profit=plain(position.profit_units(), scale),
         leverage=position.leverage,
         isolated=position.is_isolated,
         equity=plain(cover.equity_units, scale),
         maintenance_margin=plain(cover.maintenance_units, scale),
-        liquidation_price=_price(contract, liquidation_ticks) if liquidation_ticks else None,
+        liquidation_price=plain_price(spec, liquidation_ticks) if liquidation_ticks else None,
         liquidating=position.account in view.registry.liquidations,
     )
-
-
-def _price(contract: Contract, ticks: int) -> str:
-    spec = contract.market.spec
-    return plain(ticks * spec.tick_units, spec.quote.scale)

@@ -8,8 +8,8 @@ from pydantic import AfterValidator, BaseModel, Field
 from starlette.exceptions import HTTPException
 
 from api.admin.accounts import find_account
+from api.admin.fields import Terms
 from api.admin.guard import AccountsOperator, Owner, operators_name
-from api.admin.terms import Terms
 from api.keys import api_key_of, key_id_of, new_key_id, new_operator_key, operator_token, secret_of
 from schemas.notes import IssueKey, IssueOperatorKey, Permission, RevokeKey, Role
 

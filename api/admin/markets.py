@@ -6,8 +6,9 @@ from contextlib import contextmanager
 from fastapi import APIRouter
 from starlette.exceptions import HTTPException
 
+from api.admin.fields import Scale, Terms
 from api.admin.guard import AnyOperator, MarketsOperator, Operator
-from api.admin.terms import PHASES, MarketTerms, PhaseName, RuleTerms, Scale, Terms
+from api.admin.terms import PHASES, MarketTerms, PhaseName, RuleTerms
 from schemas.notes import ConfigureMarket, ListMarket
 from schemas.specs import MarketSpec
 

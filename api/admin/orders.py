@@ -6,8 +6,8 @@ from fastapi import APIRouter, Query
 from pydantic import BaseModel
 
 from api.admin.accounts import MAX_PAGE, find_account
+from api.admin.fields import plain_price, plain_quantity
 from api.admin.guard import AccountsViewer, Operator
-from api.admin.terms import plain
 from api.service import Order
 from schemas.codes import OrderType, Side, Status, names
 
@@ -50,7 +50,7 @@ def _shown(operator: Operator, order: Order) -> ShownOrder:
     spec = operator.view.registry.catalog.markets[order.market].spec
 
     def price(ticks: int) -> str | None:
-        return plain(ticks * spec.tick_units, spec.quote.scale) if ticks else None
+        return plain_price(spec, ticks) if ticks else None
 
     return ShownOrder(
         id=order.order_id,
@@ -61,7 +61,7 @@ def _shown(operator: Operator, order: Order) -> ShownOrder:
         type=names(OrderType)[order.order_type],
         price=None if order.order_type == OrderType.MARKET else price(order.price_ticks),
         stop_price=price(order.conditions.stop_ticks) if order.conditions else None,
-        quantity=plain(order.quantity_lots * spec.lot_units, spec.base.scale),
-        filled=plain(order.filled_lots * spec.lot_units, spec.base.scale),
+        quantity=plain_quantity(spec, order.quantity_lots),
+        filled=plain_quantity(spec, order.filled_lots),
         status=names(Status)[order.status],
     )

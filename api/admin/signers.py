@@ -7,8 +7,8 @@ from pydantic import AfterValidator, BaseModel, Field
 from starlette.exceptions import HTTPException
 
 from api.admin.accounts import find_account
+from api.admin.fields import Count, Terms
 from api.admin.guard import AccountsOperator, AccountsViewer, Operator, checked_name
-from api.admin.terms import Count, Terms
 from api.hyperliquid.settings import MAX_AGENT_DAYS, MAX_AGENT_NAME_LENGTH
 from api.keys import new_key_id, signing_key_of
 from monitoring.clock import now_us

@@ -1,12 +1,13 @@
 """A market as an operator states it, in the configuration file, the admin API or the CLI."""
 
-from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Mapping
+from typing import Any, Literal, Self
 
 from msgspec.structs import replace
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictBool, model_validator
+from pydantic import Field, StrictBool, model_validator
 
-from schemas.amounts import MAX_SCALE, parse_units
+from api.admin.fields import MILLIONTHS, Amount, Count, Terms, plain, plain_quantity
+from schemas.amounts import parse_units
 from schemas.codes import Phase
 from schemas.specs import (
     Asset,
@@ -17,10 +18,8 @@ from schemas.specs import (
     MarketSpec,
     PerpetualRules,
 )
-from sinks.decimals import trimmed
 
 DEFAULT_SCALE = 8
-_MILLIONTHS = 6  # The scale of parts per million, and of microseconds.
 
 PhaseName = Literal["trading", "auction", "cancel-only", "halted"]
 PHASES: dict[PhaseName, int] = {
@@ -29,21 +28,6 @@ PHASES: dict[PhaseName, int] = {
     "cancel-only": Phase.CANCEL_ONLY,
     "halted": Phase.HALTED,
 }
-
-
-def _as_text(value: object) -> str:
-    if isinstance(value, bool) or not isinstance(value, int | str):
-        raise ValueError('give a whole number, or a decimal as text, such as "0.5"')
-    return str(value)
-
-
-Amount = Annotated[str, BeforeValidator(_as_text)]
-Count = Annotated[int, Field(ge=0), BeforeValidator(_as_text)]
-Scale = Annotated[int, Field(ge=0, le=MAX_SCALE), BeforeValidator(_as_text)]
-
-
-class Terms(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
 
 
 class FeeTier(Terms):
@@ -230,7 +214,7 @@ class MarketTerms(RuleTerms):
             fee_tiers=tuple(higher),
             min_notional=plain(rules.min_notional_units, spec.quote.scale),
             max_notional=plain(rules.max_notional_units, spec.quote.scale),
-            max_quantity=plain(rules.max_quantity_lots * spec.lot_units, spec.base.scale),
+            max_quantity=plain_quantity(spec, rules.max_quantity_lots),
             max_open_orders=rules.max_open_orders,
             band=plain(rules.band_ppm),
             band_doubles_s=plain(rules.band_doubles_us),
@@ -263,28 +247,13 @@ def _dealer_terms(spec: MarketSpec) -> dict[str, Any]:
     return {"coin": rules.coin, "spread": plain(rules.spread_ppm), "venue_min": venue_min}
 
 
-def plain(units: int, scale: int = _MILLIONTHS) -> str:
-    """Decimal text with no trailing zeros. Most terms are kept in millionths."""
-    return trimmed(units, scale)
-
-
-def describe(faults: Sequence[Mapping[str, Any]]) -> str:
-    """pydantic's objections, in one line."""
-    return "; ".join(
-        ".".join(map(str, fault["loc"]))
-        + ": "
-        + ("unknown key" if fault["type"] == "extra_forbidden" else fault["msg"])
-        for fault in faults[:5]
-    ).replace("Value error, ", "")
-
-
 def _fees(tier: FeeTier | RuleTerms) -> Fees:
     sign = -1 if tier.maker_fee.startswith("-") else 1
     maker_ppm = sign * _units("maker_fee", tier.maker_fee.removeprefix("-"))
     return Fees(maker_ppm, _units("taker_fee", tier.taker_fee))
 
 
-def _units(name: str, text: str, scale: int = _MILLIONTHS) -> int:
+def _units(name: str, text: str, scale: int = MILLIONTHS) -> int:
     try:
         return parse_units(text, scale)
     except ValueError as error:

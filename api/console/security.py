@@ -7,8 +7,8 @@ from fastapi import APIRouter
 from pydantic import Field
 from starlette.exceptions import HTTPException
 
+from api.admin.fields import Terms
 from api.admin.keys import NewKey
-from api.admin.terms import Terms
 from api.console.signing_in import Code, NewPassword, Password
 from api.console.visit import Visit, Visitor
 from api.keys import api_key_of, new_key_id, secret_of

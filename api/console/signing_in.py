@@ -9,8 +9,8 @@ from fastapi import APIRouter
 from pydantic import AfterValidator, Field
 from starlette.exceptions import HTTPException
 
+from api.admin.fields import Terms
 from api.admin.guard import key_of_token
-from api.admin.terms import Terms
 from api.console.visit import Visit, Visitor
 from api.hub.door import LOOPBACK
 from api.keys import (

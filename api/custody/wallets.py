@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from pydantic import BaseModel
 
-from api.admin.terms import plain
+from api.admin.fields import plain
 from connectors.chains.settings import ChainSettings
 from engine.admission.view import View
 from engine.admission.withdrawing import hold_on

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from prometheus_client.core import GaugeMetricFamily, Metric
 
+from api.admin.fields import plain
 from api.admin.futures import ShownContract, shown_contract, shown_funds
-from api.admin.terms import plain
 from api.exchange import Exchange
 from api.sandbox.index import SPOT
 from engine.admission.order_state import OrderState

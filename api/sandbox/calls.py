@@ -7,10 +7,10 @@ from fastapi import APIRouter
 from pydantic import Field
 from starlette.exceptions import HTTPException
 
+from api.admin.fields import Amount, Terms
 from api.admin.futures import ShownContract, find_contract, shown_contract
 from api.admin.guard import AnyOperator, MarketsOperator
 from api.admin.markets import find_market
-from api.admin.terms import Amount, Terms
 from api.sandbox.faults import MAX_FAULTS, Fault
 from api.sandbox.index import PINNED, SPOT, STALE, SandboxIndex
 from api.sandbox.sockets import FaultySockets

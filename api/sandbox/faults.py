@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from api.admin.terms import Terms
+from api.admin.fields import Terms
 from api.keys import key_id_of
 from engine.admission.registry import Registry
 

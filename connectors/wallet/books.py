@@ -6,11 +6,12 @@ from hashlib import sha256
 from itertools import islice
 from typing import Protocol, TypeVar
 
+from connectors.text import one_line
 from engine.admission.registry import Registry
 from engine.admission.withdrawing import hold_on
 from engine.custody.vault import Vault, atoms_of
 from schemas.custody_notes import Chain, Withdrawal
-from schemas.notes import MAX_ALERT_LENGTH, Alert, Note
+from schemas.notes import Alert, Note
 from schemas.specs import Asset
 
 Found = TypeVar("Found")
@@ -20,10 +21,6 @@ logger = logging.getLogger(__name__)
 
 class Halt(Exception):  # noqa: N818
     """The chain's work cannot go on for now, for the reason given."""
-
-
-def one_line(text: str, length: int = MAX_ALERT_LENGTH) -> str:
-    return "".join(each if each.isprintable() else " " for each in text[:length])
 
 
 class Link(Protocol):

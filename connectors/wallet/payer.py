@@ -2,7 +2,8 @@
 
 from connectors.chains.chain import CannotPay, NeedsGas, Node, NodeUnavailable, Output
 from connectors.signer.signer import SignerUnavailable
-from connectors.wallet.books import Books, one_line
+from connectors.text import one_line
+from connectors.wallet.books import Books
 from connectors.wallet.sender import Outdated, Sender
 from engine.custody.checks import MAX_TEXT_LENGTH
 from engine.custody.withdrawals import is_payable

@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from decimal import Decimal
 
 from connectors.chains.chain import CannotPay, NeedsGas, Node, NodeUnavailable, Output, Scheme
-from connectors.wallet.books import Books, one_line
+from connectors.text import one_line
+from connectors.wallet.books import Books
 from connectors.wallet.sender import Outdated, Purpose, Sender
 from connectors.wallet.shares import Holdings, Policy, moves, refill_atoms
 from engine.custody.vault import Vault

@@ -2,30 +2,22 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from connectors.hyperliquid.answers import VenueError
 from connectors.hyperliquid.coin import Coin
+from connectors.text import one_line
 from engine.admission.request import operate
 from flows.link.remote import RemoteExchange
 from schemas.codes import Reason
-from schemas.notes import MAX_ALERT_LENGTH, Alert, Note
+from schemas.notes import Alert, Note
 
 RETRY_S = 0.1
 _MAX_RETRY_S = 4
 _PASSING = Reason.NOT_READY, Reason.OVERLOADED, Reason.OUTCOME_UNKNOWN
 
 logger = logging.getLogger(__name__)
-
-
-def now_ms() -> int:
-    return time.time_ns() // 1_000_000
-
-
-def one_line(text: str) -> str:
-    return "".join(each if each.isprintable() else " " for each in text[:MAX_ALERT_LENGTH])
 
 
 async def wait(event: asyncio.Event, timeout_s: float) -> None:

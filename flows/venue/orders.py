@@ -10,8 +10,10 @@ from connectors.hyperliquid.budget import Urgency
 from connectors.hyperliquid.client import Client
 from connectors.hyperliquid.coin import MIN_ORDER_VALUE, Coin, cloid_of
 from connectors.hyperliquid.signer import Signer
+from connectors.text import one_line
 from engine.desk.state import filled_lots
-from flows.venue.books import RETRY_S, Books, now_ms, one_line, persist, wait
+from flows.venue.books import RETRY_S, Books, persist, wait
+from monitoring.clock import now_ms
 from monitoring.latency import LATENCY
 from schemas.desk_notes import VenueDone, VenueOrder
 

@@ -4,7 +4,8 @@ import asyncio
 
 from connectors.hyperliquid.answers import Book, CoinContext
 from connectors.hyperliquid.coin import Coin
-from flows.venue.books import Books, now_ms
+from flows.venue.books import Books
+from monitoring.clock import now_ms
 from schemas.desk_notes import Quote
 from schemas.perpetual_notes import SetMark
 

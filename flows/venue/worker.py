@@ -21,11 +21,13 @@ from connectors.hyperliquid.client import Client
 from connectors.hyperliquid.coin import Coin, order_id_of
 from connectors.hyperliquid.settings import ACCOUNT_NAMES
 from connectors.hyperliquid.signer import Signer
+from connectors.text import one_line
 from flows.link.remote import RemoteExchange
 from flows.venue.accounts import Account
-from flows.venue.books import RETRY_S, Books, now_ms, one_line, persist
+from flows.venue.books import RETRY_S, Books, persist
 from flows.venue.orders import Orders
 from flows.venue.prices import Prices
+from monitoring.clock import now_ms
 from monitoring.process import PROCESS
 
 _STANDARD_MODES = "default", "disabled"

@@ -9,8 +9,9 @@ from functools import partial
 from msgspec import DecodeError, msgpack
 
 from api.health.reconciliation import Reconciled
+from connectors.text import one_line
 from monitoring.clock import now_ms
-from schemas.notes import MAX_ALERT_LENGTH, Alert
+from schemas.notes import Alert
 from schemas.snapshot import SnapshotError, seal, unseal
 from streams.files import write_whole
 from tapeline.audit.report import Report
@@ -58,7 +59,7 @@ def _summary(report: Report) -> Reconciled:
         Alert(
             "reconciliation",
             f"{result.check}:{found.place}:{found.sequence}",
-            _one_line(f"{result.check}: {found}"),
+            one_line(f"{result.check}: {found}"),
             pauses_withdrawals=found in result.differences,
         )
         for result in report.checks
@@ -66,10 +67,6 @@ def _summary(report: Report) -> Reconciled:
     ]
     for result in report.checks:
         if result.outcome == "incomplete":
-            logger.warning(f"{result.check} was not checked: {_one_line(result.remark)}")
+            logger.warning(f"{result.check} was not checked: {one_line(result.remark)}")
     outcomes = {result.check: result.outcome for result in report.checks}
     return Reconciled(report.outcome, report.last_sequence, report.head, outcomes, alerts)
-
-
-def _one_line(text: str) -> str:
-    return "".join(each if each.isprintable() else " " for each in text[:MAX_ALERT_LENGTH])

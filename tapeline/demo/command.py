@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct, convert, json
 
-from api.admin.terms import plain
+from api.admin.fields import plain
 from api.sandbox.play_money import FUTURES_FUNDS, spot_funds_units
 from schemas.specs import Asset
 from tapeline.admin import AdminClient, NewAccount, owner_link

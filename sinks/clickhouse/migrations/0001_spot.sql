@@ -46,35 +46,7 @@ SETTINGS {storage}
 COMMENT 'One row for each listing of a market, and each change to one';
 
 CREATE VIEW IF NOT EXISTS markets (
-    sequence Int64 COMMENT 'The command that listed or changed the market',
-    time DateTime64(6, 'UTC') COMMENT 'When that command was admitted',
-    symbol String COMMENT 'Its name, such as BTCUSDT, or BTCUSDT-PERP for a perpetual',
-    market_id UInt16 COMMENT 'Its number in the logs',
-    base_asset String COMMENT 'What is bought and sold',
-    quote_asset String COMMENT 'What prices are in',
-    phase String COMMENT 'trading, auction, cancel_only or halted',
-    tick_size Decimal(76, 18) COMMENT 'The step between prices',
-    lot_size Decimal(76, 18) COMMENT 'The step between quantities',
-    base_unit Decimal(76, 18) COMMENT 'The smallest amount of the base asset',
-    quote_unit Decimal(76, 18) COMMENT 'The smallest amount of the quote asset',
-    min_notional Decimal(76, 18) COMMENT 'The smallest order, in the quote asset',
-    max_notional Decimal(76, 18) COMMENT 'The largest order in the quote asset, or 0 for any',
-    max_quantity Decimal(76, 18) COMMENT 'The largest order in the base asset, or 0 for any',
-    max_open_orders Int64 COMMENT 'For each account, or 0 for any number',
-    price_band Decimal(76, 18) COMMENT 'How far past the last trade an order may go. 0.1 is 10%',
-    market_protection Decimal(76, 18) COMMENT 'How far past the best price a market order may go',
-    maker_fee_rate Decimal(76, 18) COMMENT 'In the first tier. 0.001 is 0.1%',
-    taker_fee_rate Decimal(76, 18) COMMENT 'In the first tier. 0.001 is 0.1%',
-    is_perpetual Bool COMMENT 'If not, the columns up to max_funding_rate are 0',
-    max_leverage UInt8 COMMENT 'In the first margin tier',
-    max_position Decimal(76, 18) COMMENT 'The largest position, in the quote asset',
-    maintenance_rate Decimal(76, 18) COMMENT 'In the first margin tier. 0.004 is 0.4%',
-    liquidation_fee_rate Decimal(76, 18) COMMENT 'Paid to the insurance fund in place of the taker fee',
-    funding_interval_s Float64 COMMENT 'The time between funding payments',
-    max_funding_rate Decimal(76, 18) COMMENT 'Either way, for one interval',
-    venue_coin String COMMENT 'What the venue calls a dealer market. Empty for any other',
-    spread_rate Decimal(76, 18) COMMENT 'What the desk adds to each side of the quote. 0.0002 is 0.02%',
-    definition String COMMENT 'The whole definition with every fee and margin tier, in JSON'
+    {columns of market_versions}
 ) COMMENT 'One row for each market, as it is now'
 AS SELECT * FROM market_versions ORDER BY symbol, sequence DESC LIMIT 1 BY symbol;
 

@@ -43,15 +43,7 @@ SETTINGS {storage}
 COMMENT 'One row for each command that traded a position, or set its leverage or margin mode';
 
 CREATE VIEW IF NOT EXISTS positions (
-    sequence Int64 COMMENT 'The command that traded or configured the position',
-    time DateTime64(6, 'UTC') COMMENT 'When that command was admitted',
-    account Int32 COMMENT 'Its owner. house_accounts names those below 0',
-    symbol LowCardinality(String) COMMENT 'The market',
-    quantity Decimal(76, 18) COMMENT 'In the base asset. Below 0 for a short',
-    routed_quantity Decimal(76, 18) COMMENT 'In a dealer market, the part that was opened at the venue',
-    cost Decimal(76, 18) COMMENT 'What was paid for it, with the same sign',
-    leverage UInt8 COMMENT 'As the account set it',
-    is_isolated Bool COMMENT 'Whether it has a wallet of its own',
+    {columns of position_versions},
     entry_price Decimal(76, 18) COMMENT 'Cost over quantity, or 0 if it is flat'
 ) COMMENT 'One row for each position, as it is now. A closed one has a quantity of 0'
 AS SELECT *, cost / if(quantity = 0, 1, quantity) AS entry_price
