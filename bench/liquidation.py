@@ -33,8 +33,8 @@ from schemas.perpetual_notes import SetMark, Transfer
 from streams.sockets import listen
 from tapeline.demo.markets import DEMO_MARKETS
 from tapeline.folder import DataFolder
+from tapeline.processes.jobs import tune_collector
 from tapeline.processes.relay import Workers
-from tapeline.processes.sequencer import tune_collector
 
 SIZE = 100_000
 ROUNDS = 3

@@ -31,8 +31,8 @@ from sinks.history import History
 from streams.sockets import listen
 from tapeline.identity import read_master_key
 from tapeline.plan import Plan
+from tapeline.processes.jobs import tune_collector
 from tapeline.processes.relay import Workers
-from tapeline.processes.sequencer import tune_collector
 
 SIZE = 2_000_000
 _TARGET_RATE = 200_000

@@ -108,10 +108,8 @@ async def show_account(operator: AccountsViewer, account: int) -> AccountDetail:
 
 @router.post("")
 async def create_account(operator: AccountsOperator, new: NewAccount) -> OpenedAccount:
-    deposits, margins = (
-        parse_deposits(operator, new.fund),
-        parse_deposits(operator, new.fund_futures),
-    )
+    deposits = parse_deposits(operator, new.fund)
+    margins = parse_deposits(operator, new.fund_futures)
     if any(asset not in operator.view.futures.settlement_assets() for asset, _ in margins):
         raise HTTPException(400, "fund_futures: name only assets that a perpetual settles in")
     address = _own_wallet(operator, new.address.lower()) if new.address else None

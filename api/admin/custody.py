@@ -194,10 +194,8 @@ async def _spelled(operator: Operator, address: str) -> str:
 
 def _shown(operator: Operator, withdrawal: Withdrawal) -> ShownWithdrawal:
     view, terms = operator.view, withdrawal.terms
-    asset, withdrawals = (
-        view.registry.catalog.assets[terms.asset],
-        view.registry.custody.withdrawals,
-    )
+    asset = view.registry.catalog.assets[terms.asset]
+    withdrawals = view.registry.custody.withdrawals
     return ShownWithdrawal(
         id=withdrawal.id,
         account=terms.account,

@@ -51,10 +51,8 @@ class Account:
             await wait(due, interval_s - _SPACING_S)
 
     async def _read_balance(self) -> None:
-        summary, one = (
-            (await self._client.state(self._house)).margin_summary,
-            self._books.desk.units(1),
-        )
+        summary = (await self._client.state(self._house)).margin_summary
+        one = self._books.desk.units(1)
         equity_units = floor(summary.account_value * one)
         margin_units = ceil(summary.total_margin_used * one)
         await self._books.offer(VenueBalance(self._house, equity_units, margin_units, self._signer))

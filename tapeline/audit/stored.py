@@ -109,9 +109,8 @@ class Table:
             column, how = pl.col(name), self._merges.get(name)
             if how is None:
                 return column.last()
-            return {"sum": column.sum(), "min": column.sort().first(), "max": column.sort().last()}[
-                how
-            ]
+            ways = {"sum": column.sum(), "min": column.sort().first(), "max": column.sort().last()}
+            return ways[how]
 
         others = [name for name in rows.columns if name not in self.key]
         return (

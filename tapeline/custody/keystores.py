@@ -22,11 +22,11 @@ from connectors.signer.keystore import (
 from connectors.signer.profile import Profile, Reading
 from schemas.amounts import format_units
 from streams.files import write_secret
+from tapeline.custody.policies import policies_of, told_plainly
 from tapeline.custody.transaction_files import read_transaction
 from tapeline.errors import UserError
 from tapeline.files import check_new
 from tapeline.plan import read_config
-from tapeline.processes.signer import policies_of, told_plainly
 
 
 @told_plainly()

@@ -25,9 +25,8 @@ _MARGIN = "100000"
 
 
 def desk_demo(data: Path | None, host: str, port: int, fix_port: int | None, seed: int) -> None:
-    signal.signal(
-        signal.SIGTERM, signal.default_int_handler
-    )  # Clears up a start that is cut short.
+    # So that a start that is cut short is cleared up.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with demo_folder(data) as folder:
         _claim(folder, host, port)
         with local_venue(DataFolder(folder.root / "venue"), seed) as venue:

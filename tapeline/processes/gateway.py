@@ -23,7 +23,8 @@ from tapeline.demo.mover import Mover
 from tapeline.demo.show import Show
 from tapeline.identity import read_master_key
 from tapeline.plan import READY_SIGNAL, Plan
-from tapeline.processes.sequencer import Job, Sequencing, tune_collector, until_one_ends
+from tapeline.processes.jobs import Job, tune_collector, until_one_ends
+from tapeline.processes.sequencer import Sequencing
 from tapeline.processes.tree_builder import TreeBuilder
 
 # If the core is gone, calls must be told "outcome unknown" before the server cuts them off.

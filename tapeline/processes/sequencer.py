@@ -4,9 +4,7 @@ import asyncio
 import gc
 import logging
 import signal
-from collections.abc import Callable, Coroutine
-from contextlib import suppress
-from typing import Any
+from collections.abc import Callable
 
 import uvloop
 
@@ -21,9 +19,8 @@ from tapeline.errors import UserError
 from tapeline.identity import read_master_key
 from tapeline.listing import CONFIG_OPERATOR, markets_to_list, warn_of_missing_indexes
 from tapeline.plan import Plan
+from tapeline.processes.jobs import Job, tune_collector, until_one_ends
 from tapeline.processes.relay import Workers
-
-Job = Coroutine[Any, Any, None]
 
 _PROGRESS_S = 2
 _LAST_ANSWERS_S = 0.05  # For the link to send them.
@@ -101,11 +98,6 @@ class _Alone(Sequencing):
         super().submit(request, on_answer)
 
 
-def tune_collector() -> None:
-    """Young collections stay short, and a full one comes only after a million new objects."""
-    gc.set_threshold(1000, 5, 200)
-
-
 def run_sequencer(plan: Plan) -> None:
     tune_collector()
     uvloop.run(_run(plan))
@@ -130,14 +122,3 @@ async def _run(plan: Plan) -> None:
         await asyncio.sleep(_LAST_ANSWERS_S)
 
     await until_one_ends(*exchange.jobs(plan.link_address), open_in_turn(), leave())
-
-
-async def until_one_ends(*jobs: Job) -> None:
-    tasks = [asyncio.create_task(job) for job in jobs]
-    await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-    for task in tasks:
-        task.cancel()
-    await asyncio.wait(tasks)
-    for task in tasks:
-        with suppress(asyncio.CancelledError):
-            task.result()

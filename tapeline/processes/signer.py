@@ -4,8 +4,6 @@ import asyncio
 import os
 import secrets
 import signal
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from connectors.signer.keyring import Keyring
@@ -18,18 +16,16 @@ from connectors.signer.keystore import (
     seal,
 )
 from connectors.signer.local import LocalSigner
-from connectors.signer.policy import Policy
-from connectors.signer.profile import Profile
 from connectors.signer.server import serve
-from connectors.signer.settings import ChainLimits
 from connectors.signer.tally import Tally
 from connectors.signer.wire import read_secret
 from streams.files import write_secret
 from streams.sockets import listen
+from tapeline.custody.policies import policies_of, told_plainly
 from tapeline.custody.signing import secret_file, signer_address
 from tapeline.errors import UserError
 from tapeline.folder import DataFolder
-from tapeline.plan import Config, Plan
+from tapeline.plan import Plan
 
 
 def run_signer(plan: Plan) -> None:
@@ -55,29 +51,6 @@ def open_signer(plan: Plan) -> LocalSigner:
             cold = _sandbox_seed(plan.folder, "cold")
             colds |= {name: Keyring(cold, policies[name].profile).cold for name in missing}
         return LocalSigner(seed, policies, colds, Tally(plan.folder.signer_dir / "signed.sqlite"))
-
-
-def policies_of(config: Config, *, sandbox: bool) -> dict[str, Policy]:
-    policies = {}
-    for name, settings in config.chains.items():
-        limits = config.signer.chains.get(name, ChainLimits())
-        with told_plainly(f"signer.chains.{name}: "):
-            if not (limits.network or sandbox):
-                raise ValueError("state its network, as a chain id or a genesis hash")
-            policies[name] = Policy(profile := Profile(settings, limits.network), limits)
-            if sandbox and profile.is_public:
-                raise ValueError("a sandbox can never sign for a public network")
-    if unknown := config.signer.chains.keys() - policies.keys():
-        raise UserError(f"signer.chains.{min(unknown)} is not among the [chains]")
-    return policies
-
-
-@contextmanager
-def told_plainly(prefix: str = "") -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        raise UserError(f"{prefix}{error}") from None
 
 
 def _hot_seed(plan: Plan) -> Seed:

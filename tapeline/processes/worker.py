@@ -9,7 +9,7 @@ from pathlib import Path
 from flows.link.remote import RemoteExchange
 from tapeline.identity import read_master_key
 from tapeline.plan import Plan
-from tapeline.processes.sequencer import Job, until_one_ends
+from tapeline.processes.jobs import Job, until_one_ends
 
 
 async def run_worker(plan: Plan, checkpoint: Path, work: Callable[[RemoteExchange], Job]) -> None:
