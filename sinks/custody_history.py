@@ -71,8 +71,6 @@ async def deposits(
     asset: str | None = None,
     is_reversed: bool | None = None,
     transaction: str | None = None,
-    deposit_id: int | None = None,
-    from_id: int | None = None,
     start_ms: int | None = None,
     end_ms: int | None = None,
     skip: int = 0,
@@ -82,8 +80,7 @@ async def deposits(
     page.where("asset = {of_asset:String}", of_asset=asset)
     page.where("(status = 'reversed') = {is_reversed:UInt8}", is_reversed=is_reversed)
     page.where("hash = {of_hash:String}", of_hash=transaction)
-    page.where("deposit_id = {id:Int64}", id=deposit_id)
-    page.between("deposit_id", from_id, "time", start_ms, end_ms)
+    page.between("deposit_id", None, "time", start_ms, end_ms)
     select = page.select(_DEPOSIT, "deposits WHERE account = {account:Int64}", "deposit_id")
     records = await history.rows(DepositRecord, select, page.parameters, after_batch)
     return sorted(records, key=lambda deposit: deposit.id)
@@ -98,7 +95,6 @@ async def withdrawals(
     status: WithdrawalStatus | None = None,
     ids: Collection[int] | None = None,
     client_id: str | None = None,
-    from_id: int | None = None,
     start_ms: int | None = None,
     end_ms: int | None = None,
     skip: int = 0,
@@ -111,7 +107,7 @@ async def withdrawals(
     listed = None if ids is None else ",".join(map(str, ids))
     page.where("toString(withdrawal_id) IN splitByChar(',', {ids:String})", ids=listed)
     page.where("client_id = {name:String} AND {name:String} != ''", name=client_id)
-    page.between("withdrawal_id", from_id, "requested_time", start_ms, end_ms)
+    page.between("withdrawal_id", None, "requested_time", start_ms, end_ms)
     source = "withdrawals WHERE account = {account:Int64}"
     select = page.select(_WITHDRAWAL, source, "withdrawal_id")
     records = await history.rows(WithdrawalRecord, select, page.parameters, after_batch)

@@ -94,7 +94,6 @@ def test_history_of_deposits(custody):
     time_ms = ether.time_us // 1000
     for terms, found in [
         ({"asset": "ETH"}, [ether]),
-        ({"deposit_id": dollars.id}, [dollars]),
         ({"limit": 1}, [dollars]),
         ({"limit": 1, "skip": 1}, [ether]),
         ({"limit": 1, "start_ms": time_ms}, [ether]),
@@ -119,7 +118,6 @@ def test_history_of_withdrawals(custody):
         ({"ids": [found[0].id, 2**70]}, found[:1]),
         ({"ids": []}, []),
         ({"asset": "USD"}, []),
-        ({"from_id": found[1].id, "limit": 2}, found[1:3]),
         ({"end_ms": found[1].requested_us // 1000}, found[:2]),
         ({"account": 2}, []),
     ]:
