@@ -12,10 +12,11 @@ from engine.admission.request import (
     reduce,
     set_cancel_timer,
 )
-from schemas.codes import Flag, OrderType, SelfTrade, Side, Trigger, names
+from schemas.codes import Flag, OrderType, SelfTrade, Side, Trigger
 from schemas.notes import Conditions
 from tests.engine.flow_notes import ACCOUNTS, BUSY_MARKETS, random_note
 from tests.engine.model.things import WORSE
+from tests.engine.rows import names
 
 # More orders that rest than any other kind, so that books fill.
 ORDER_TYPES = [OrderType.LIMIT] * 4 + list(names(OrderType))

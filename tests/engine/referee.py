@@ -3,17 +3,18 @@
 from collections import Counter, defaultdict
 from itertools import count
 
-from schemas.codes import Action, Change, House, OrderType, Reason, Wallet, names
+from schemas.codes import Action, Change, House, OrderType, Reason, Wallet
 from schemas.layouts import BalanceUpdate, BookDelta, JournalLine, OrderEvent, Trade
 from schemas.notes import Conditions, Refusal
 from tests.engine.invariants import check_admitted, check_between_batches, covered_by
 from tests.engine.model.admission import SPOT_NOTES
 from tests.engine.model.commands import carry_out
 from tests.engine.model.state import Model
-from tests.engine.rows import commands_of, other_leg_id, read_rows
-from tests.engine.states import change_of, fills_of, state_of_model, state_of_view
+from tests.engine.rows import commands_of, names, other_leg_id, read_rows
+from tests.engine.states import change_of, fills_of, nonzero, state_of_model, state_of_view
 
 OUTSIDE = House.CUSTODY, House.ON_CHAIN, House.NETWORK_FEES  # Where money comes from.
+_OF_SPOT = SPOT_NOTES | Refusal | None
 
 
 class Referee:
@@ -78,8 +79,7 @@ class Referee:
 
     def _is_for_others(self, command):
         """Perpetuals, the desk and custody have referees of their own."""
-        is_spot = command.note is None or isinstance(command.note, SPOT_NOTES | Refusal)
-        return self.is_of_a_perpetual(command) or not is_spot
+        return not isinstance(command.note, _OF_SPOT) or self.is_of_a_perpetual(command)
 
     def _check_outcome(self, request, command):
         changes, trades = self._outcomes[max(command.sequence, other_leg_id(command))]
@@ -135,7 +135,9 @@ class Referee:
             if line.wallet == Wallet.SPOT:
                 self._journal_totals[line.account, line.asset] += line.amount_units
         assert not any(entries.values()), "promise 4: an entry does not sum to zero"
-        assert self._journal_totals == self.model.owned, "the journal is not the model's"
+        assert nonzero(self._journal_totals) == nonzero(self.model.owned), (
+            "the journal is not the model's"
+        )
         for row in read_rows(BalanceUpdate, events.balances):
             is_negative = min(row.available_units, row.held_units) < 0
             may_be = row.wallet != Wallet.SPOT or row.account in OUTSIDE

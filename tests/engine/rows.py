@@ -1,12 +1,13 @@
 """Batches as plain tuples, read through numpy and so not by the cursors under test."""
 
 from collections import namedtuple
-from functools import cache
+from functools import cache, lru_cache, partial
 from itertools import cycle
 
 import numpy as np
 from librt.strings import BytesWriter
 
+from schemas import codes
 from schemas.batches import CommandBatch
 from schemas.codes import Flag
 from schemas.layouts import Command, Label
@@ -15,23 +16,35 @@ from schemas.notes import Conditions
 from schemas.rows import write_command, write_label
 
 Logged = namedtuple("Logged", [*Command.dtype()["names"], "client_id", "note", "conditions"])
+names = cache(codes.names)  # The referees ask for every row.
 
 
 @cache
 def _reader(layout):
-    return np.dtype(layout.dtype()), namedtuple(layout.__name__, layout.dtype()["names"])
+    row_type = namedtuple(layout.__name__, layout.dtype()["names"])
+    return np.dtype(layout.dtype()), partial(tuple.__new__, row_type)
 
 
 def read_rows(layout, data):
-    dtype, row_type = _reader(layout)
-    return [row_type(*row) for row in np.frombuffer(data, dtype).tolist()]
+    return list(_rows(layout, bytes(data))) if data else []
+
+
+@lru_cache(maxsize=32)  # Four referees read the same tables in turn.
+def _rows(layout, data):
+    dtype, make_row = _reader(layout)
+    return tuple(map(make_row, np.frombuffer(data, dtype).tolist()))
 
 
 def commands_of(batch):
     """Each command with its client id and note or conditions, named as in a `Request`."""
-    notes = dict(read_notes(batch.notes))
+    return list(_commands(batch.commands, batch.notes, batch.labels))
+
+
+@lru_cache(maxsize=1)
+def _commands(command_rows, note_rows, label_rows):
+    notes = dict(read_notes(note_rows))
     conditions = {at: notes.pop(at) for at in list(notes) if isinstance(notes[at], Conditions)}
-    labels = {order_id: text.decode() for order_id, text in read_rows(Label, batch.labels)}
+    labels = {order_id: text.decode() for order_id, text in read_rows(Label, label_rows)}
     return [
         Logged(
             *row,
@@ -39,7 +52,7 @@ def commands_of(batch):
             notes.get(row.sequence),
             conditions.get(row.sequence),
         )
-        for row in read_rows(Command, batch.commands)
+        for row in read_rows(Command, command_rows)
     ]
 
 

@@ -9,6 +9,10 @@ from tests.engine.rows import read_rows
 State = namedtuple("State", "balances orders depth markets accounts timers keys")
 
 
+def nonzero(amounts):
+    return {key: units for key, units in amounts.items() if units}
+
+
 def change_of(event):
     """An order event in the model's form."""
     outcome = (event.order_id, event.change, event.reason)
@@ -20,7 +24,11 @@ def change_of(event):
 
 
 def state_of_model(model):
-    holds = defaultdict(Counter, {account: model.holds(account) for account in model.accounts})
+    holds = {
+        (account, asset): units
+        for account in model.accounts
+        for asset, units in model.holds(account).items()
+    }
     depth = defaultdict(Counter)
     for market_id, market in model.markets.items():
         for side, queue in market.book.items():
@@ -28,8 +36,8 @@ def state_of_model(model):
                 depth[market_id, side][order.price] += order.shown
     return State(
         balances={
-            (account, asset): (units - holds[account][asset], holds[account][asset])
-            for (account, asset), units in model.owned.items()
+            key: (units - holds.get(key, 0), holds.get(key, 0))
+            for key, units in model.owned.items()
             if units
         },
         orders={

@@ -16,7 +16,7 @@ from schemas.login_notes import SetPassword, StartLogin
 from schemas.specs import DAY_US, HOUR_US
 from tapeline.folder import DataFolder
 from tapeline.identity import FOLDER_FORMAT, Identity, write_identity
-from tests.simulation.exchange import Exchange
+from tests.simulation.exchange import LONG_STEPS, Exchange
 from tests.simulation.markets import USDT
 
 FOLDER = DataFolder(Path(__file__).parent / f"format-{FOLDER_FORMAT}")
@@ -27,7 +27,7 @@ ACCOUNT, KEY_ID, SIGNER = 5, "0123456789abcdef", "0x" + "ab" * 20
 
 def simulated():
     """It stops in mid-flight, with orders, positions and withdrawals open."""
-    exchange = Exchange(12)
+    exchange = Exchange(12, LONG_STEPS)
     exchange.funding_interval_us = 8 * HOUR_US  # `serve` settles every funding since.
     exchange.open()
     world = exchange.world

@@ -1,5 +1,7 @@
 """Custody's part of a world: two chains, the real wallet worker, customers and operators."""
 
+from functools import cache
+
 from connectors.chains.chain import Output
 from connectors.chains.settings import ChainSettings, TokenSettings
 from connectors.signer.addresses import deposit_address
@@ -47,13 +49,12 @@ class Custodian:
             self.restrict: 0.5,
             self.lift_restrictions: 3,
             self.change_fees: 1.5,
-            self.forget_pool: 0.3,
-            self.reorganise: 1.5,
-            self.steal: 0.8,
         }
-        world.add_steps(usual)
+        world.add_steps(usual, {self.forget_pool: 0.3, self.reorganise: 1.5, self.steal: 0.8})
 
-    def open(self):
+    def open(self, sweeps_first):
+        """Unless it sweeps first, the worker moves the opening coins later, among the faults."""
+        self.world.report(notes.SwitchWithdrawals(paused=not sweeps_first))
         for name, chain in self.chains.items():
             tokens = tuple(_token(*each, n) for n, each in enumerate(self.tokens[name].items()))
             terms = False, CONFIRMATIONS, DEPOSIT_KEY, "hot", "warm", "cold", tokens, 200_000
@@ -67,9 +68,12 @@ class Custodian:
         for account in ACCOUNTS:
             self.chains["evm"].receive(Output(self.address(account), USDT.id, 10 * WORTH[USDT]))
         self._catch_up()
+        self.lift_restrictions()
 
     def repay_debts(self):
-        for (account, asset_id), units in self.referee.debts().items():
+        if not (debts := self.referee.debts()):
+            return
+        for (account, asset_id), units in debts.items():
             for name, tokens in self.tokens.items():
                 for asset in (each for each in tokens if each.id == asset_id):
                     atoms = units * 10 ** tokens[asset] // 10**asset.scale + 1
@@ -77,7 +81,7 @@ class Custodian:
         self._catch_up()
 
     def address(self, account):
-        return deposit_address(self.nodes["evm"], DEPOSIT_KEY, account)
+        return _address(account)
 
     def come_to_rest(self):
         """With the faults over, what was signed is mined, and operators refund the rest."""
@@ -95,16 +99,15 @@ class Custodian:
         self.world.settle()
 
     def _catch_up(self):
-        self.has_faults, weights = False, self.world.weights
-        calm = self.world.commit, self.world.run_core, self.world.follow
-        self.world.weights = dict.fromkeys(calm, 1)
+        self.has_faults = False
+        self.world.choose_from({self.world.commit: 1, self.world.hurry: 1})
         for name, chain in self.chains.items():
             chain.fee_atoms = 0
             for _ in range(CONFIRMATIONS + 1):
                 chain.mine()
             chain.fee_atoms = chain.usual_fee_atoms
             assert any(self._poll(name) for _ in range(20)), "the worker did not catch up"
-        self.has_faults, self.world.weights = True, weights
+        self.has_faults = True
 
     def _any_chain(self):
         return self.chains[self.random.choice(list(self.chains))]
@@ -151,12 +154,15 @@ class Custodian:
         )
 
     def withdraw(self):
-        random, name = self.random, self._any_chain().kind
-        account, asset = random.choice(ACCOUNTS), random.choice(list(self.tokens[name]))
+        random, model = self.random, self.world.observer.referee.model
+        account = random.choice(ACCOUNTS)
+        assets = [(name, asset) for name, tokens in self.tokens.items() for asset in tokens]
+        owned = [each for each in assets if model.owned[account, each[1].id]]
+        name, asset = random.choice(assets + 4 * owned)
         address = random.choice([f"home{account}", f"home{account}", "shop", REFUSER])
         units = random.choice([10, 25, 50, 100, 300]) * WORTH[asset] * 10**asset.scale // 100
         if random.random() < 0.15:  # All of it, which a transfer or an order may want too.
-            units = self.world.observer.referee.model.available(account, asset.id)
+            units = model.available(account, asset.id)
             units -= units % 10**asset.scale
         self.world.offer(withdraw(custody.Withdraw(account, name, asset.id, units, address)))
 
@@ -225,6 +231,11 @@ class Custodian:
         chain = self._any_chain()
         if ours := [tx for tx in chain.pool.values() if tx.sources]:
             chain.displace(self.random.choice(ours))
+
+
+@cache
+def _address(account):
+    return deposit_address(Node, DEPOSIT_KEY, account)
 
 
 def _token(asset, decimals, number):

@@ -4,7 +4,7 @@ from collections import Counter
 from math import floor
 
 from schemas.codes import Stage
-from tests.engine.desk.referee import nonzero
+from tests.engine.states import nonzero
 from tests.simulation.chains import Tx
 from tests.simulation.markets import ACCOUNTS
 

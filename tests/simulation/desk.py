@@ -4,8 +4,9 @@ from msgspec.structs import replace
 
 from engine.admission.request import amend, cancel, change_collateral, move, place
 from schemas import desk_notes, notes, perpetual_notes
-from schemas.codes import VENUE_OF, Flag, House, OrderType, Side, Trigger, names
+from schemas.codes import VENUE_OF, Flag, House, OrderType, Side, Trigger
 from tests.engine.desk.referee import venue_equity
+from tests.engine.rows import names
 from tests.simulation.markets import ACCOUNTS, DEALT, TICK_UNITS, USDT
 from tests.simulation.venue import Venue, Worker
 
@@ -35,10 +36,8 @@ class Desk:
             self.report_balances: 4,
             self.pay_funding: 1,
             self.configure: 2,
-            self.kill_worker: 6,
-            self.liquidate_at_venue: 0.5,
         }
-        world.add_steps(usual)
+        world.add_steps(usual, {self.kill_worker: 6, self.liquidate_at_venue: 0.5})
 
     @property
     def venue_ms(self):

@@ -16,16 +16,18 @@ from tests.simulation.failover import FailoverWorld
 from tests.simulation.market_data import MarketData
 from tests.simulation.markets import ACCOUNTS, listings
 from tests.simulation.perpetuals import Perpetuals
-from tests.simulation.world import World
+from tests.simulation.world import BATCH_LIMITS, World
 
-STEPS = 15_000
+SHORTEST_STEPS, LONG_STEPS, LONGEST_STEPS = 500, 15_000, 30_000
+NEW_MONTH_US = 1_701_388_800_000_000
+TURNS = "spot", "perpetuals", "desk", "custody"
 
 
-def simulate(seed, steps=STEPS):
+def simulate(seed, steps=None):
     """Return a count of what happened. A broken promise is an exception."""
-    exchange = Exchange(seed)
+    exchange = Exchange(seed, steps)
     exchange.open()
-    exchange.world.run(steps)
+    exchange.world.run(exchange.steps)
     exchange.wind_down()
     return exchange.finish()
 
@@ -33,43 +35,58 @@ def simulate(seed, steps=STEPS):
 class Exchange:
     """Odd seeds have a broker and a standby, and even ones files. Every fifth has still prices."""
 
-    def __init__(self, seed):
+    def __init__(self, seed, steps=None):
+        random = Random(seed)
+        own_steps = min(int(SHORTEST_STEPS * random.paretovariate(1.5)), LONGEST_STEPS)
+        self.steps = steps or own_steps
         self.referees = auditor, desk_referee, custody_referee = (
             Auditor(),
             DeskReferee(),
             CustodyReferee(),
         )
-        self.world = world = (FailoverWorld if seed % 2 else World)(Random(seed), self.referees)
-        world.weights[world.send] /= 2
-        for outage in (
-            world.restart_gateway,
-            world.cut_power,
-            world.tear_a_write,
-            world.stay_down,
-            world.fail_a_write,
-            world.stall_core,
-        ):
-            world.weights[outage] /= 2  # Or little would trade.
-        self.funding_interval_us = world.random.choice([20_000_000, 20_000_000, 8 * HOUR_US])
+        self.world = world = (FailoverWorld if seed % 2 else World)(random, self.referees)
+        if random.random() < 0.5:  # Daily limits, the desk's reserve and all candles turn over.
+            world.now_us = NEW_MONTH_US - random.randint(0, 10_000_000 + 10_000 * self.steps)
+        self.funding_interval_us = random.choice([20_000_000, 20_000_000, 8 * HOUR_US])
         world.long_outage_us = 3 * self.funding_interval_us
         self.perpetuals = Perpetuals(world, auditor, is_calm=seed % 5 == 4)
         self.desk = Desk(world, desk_referee, self.perpetuals.index_ticks)
         self.custodian = Custodian(world, custody_referee)
         self.market_data = MarketData(world)
-        crowds = (
-            [world.send, world.send_again],
-            [self.perpetuals.trade_perpetuals, self.perpetuals.race, self.perpetuals.gap],
-            [self.desk.deal, self.desk.quote, self.desk.configure],
-            [
-                self.custodian.withdraw,
-                self.custodian.review,
-                self.custodian.keep_wallets,
-                self.custodian.mine,
-                self.custodian.reorganise,
+        self._turn = TURNS[seed // 2 % len(TURNS)]
+        self._weigh_steps()
+
+    def _weigh_steps(self):
+        """Each feature has its turn, so that its rare cases come up. A short seed is denser."""
+        world, perpetuals, desk, custodian = self.world, self.perpetuals, self.desk, self.custodian
+        crowds = {
+            "spot": [world.send, world.send_again],
+            "perpetuals": [
+                perpetuals.trade_perpetuals,
+                perpetuals.race,
+                perpetuals.gap,
+                perpetuals.feed,
             ],
-        )
-        for step in crowds[seed // 2 % len(crowds)]:  # So that each feature's rare cases come up.
-            world.weights[step] *= 3
+            "desk": [desk.deal, desk.quote, desk.configure],
+            "custody": [
+                *(custodian.withdraw, custodian.review, custodian.keep_wallets),
+                *(custodian.mine, custodian.reorganise),
+            ],
+        }
+        outages = [
+            *(world.restart_gateway, world.cut_power, world.tear_a_write),
+            *(world.stay_down, world.fail_a_write, world.stall_core),
+        ]
+        self._scale([world.send, *outages], 0.5)  # Or little would trade.
+        self._scale(crowds.pop(self._turn), 3)
+        if self.steps < LONG_STEPS // 3:
+            self._scale(world.faults, 2)
+            for crowd in crowds.values():
+                self._scale(crowd, world.random.choice([0.1, 0.1, 1]))
+
+    def _scale(self, steps, factor):
+        for step in steps:
+            self.world.weights[step] *= factor
 
     def open(self):
         self.world.open()
@@ -77,10 +94,12 @@ class Exchange:
             self.world.report(notes.ListMarket(spec))
         for _ in ACCOUNTS[len(flow_notes.ACCOUNTS) :]:
             self.world.report(notes.OpenAccount())
-        self.custodian.open()
+        self.custodian.open(sweeps_first=self._turn == "custody")
         self.world.settle()
         self.perpetuals.open()
         self.desk.open()
+        self.world.settle()
+        self.world.limit_batches(self.world.random.choice(BATCH_LIMITS))
         self.perpetuals.refresh()
 
     def wind_down(self):
@@ -115,4 +134,5 @@ class Exchange:
         self.market_data.check()
         if self.perpetuals.is_calm:
             self.perpetuals.check_calm()
+        self.world.counts["long seeds"] += self.steps >= LONG_STEPS
         return sum((referee.seen for referee in self.referees), self.world.finish())

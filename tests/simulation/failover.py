@@ -26,8 +26,8 @@ class FailoverWorld(World):
     def __init__(self, random, other_referees=()):
         self.nodes = []
         super().__init__(random, other_referees)
-        self.weights |= {self.pause: 1, self.pause_midway: 1.5, self.switch_over: 0.7}
-        self.weights[self.deliver_late] = 20
+        faults = {self.pause: 1, self.pause_midway: 1.5, self.switch_over: 0.7}
+        self.add_steps({self.deliver_late: 20}, faults)
 
     @property
     def sequencer(self):
@@ -54,9 +54,14 @@ class FailoverWorld(World):
             self.new_sequencer(view, standby=True), self.events.reader(Position(view.number))
         )
 
+    def restart_gateways(self):
+        for node in list(self.nodes):
+            self.node = node
+            self.restart_gateway()
+
     def step(self):
-        serving = [node for node in self.awake if node.sequencer.is_ready]
-        self.node = self.random.choice(self.awake + 2 * serving)
+        awake = self.awake
+        self.node = self.random.choice(awake + 2 * [n for n in awake if n.sequencer.is_ready])
         super().step()
 
     def is_waiting(self):

@@ -3,6 +3,7 @@
 import errno
 
 from streams.log import LogLocked, Position, Record
+from tests.simulation.torn_files import survivors
 
 
 class MemoryLog:
@@ -33,10 +34,16 @@ class MemoryLog:
         """What was appended survives, and the next writer will publish it."""
         self.open_writer = None
 
-    def lose_power(self, random):
-        """Any part of what was not synced may survive."""
+    def lose_power(self, random, counts):
+        """Any part of what was not synced may survive. At times, real files decide how much."""
         self.kill_writer()
-        del self.payloads[random.randint(self.synced, len(self.payloads)) :]
+        unsynced = self.payloads[self.synced :]
+        if unsynced and (self.durable or random.random() < 0.25):
+            kept = survivors(self.payloads[: self.synced][-2:], unsynced, self.durable, random)
+            counts[f"file of {'commands' if self.durable else 'events'} torn"] += 1
+        else:
+            kept = random.randint(0, len(unsynced))
+        del self.payloads[self.synced + kept :]
         self.published = min(self.published, len(self.payloads))
 
     def fail_if_due(self):

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from types import SimpleNamespace
 
+from engine.admission.request import cancel
 from engine.admission.view import View
 from schemas.batches import CommandBatch
 from schemas.codes import Action, Reason
@@ -13,6 +14,8 @@ from tests.engine.referee import Referee
 from tests.engine.rows import Logged, commands_of, other_leg_id, rebatch
 
 FROM_THE_SEQUENCER = (Reason.NOT_READY, Reason.OVERLOADED, Reason.OUTCOME_UNKNOWN)
+_FORETOLD = SPOT_NOTES | None
+_FIELDS = [name for name in Logged._fields if hasattr(cancel(1, 1, 1), name)]
 
 
 class Observer:
@@ -20,6 +23,7 @@ class Observer:
         self.referee, self._others = Referee(), other_referees
         # Each request as sent, and for each reason to refuse it the commands after which it held.
         self.pending = {}
+        self._judged = []  # Those of them that may get a refusal which the model foretells.
         self._commands = commands
         self._core = Core()  # Never lags, reorders or crashes.
         self._batches = []  # The payload, commands and events of each durable batch.
@@ -37,6 +41,12 @@ class Observer:
             batch = CommandBatch.decode(payload)
             events = self._core.process(batch)
             self._cancelling = None
+            self._judged = [
+                (sent, true_after)
+                for request, (sent, true_after) in self.pending.items()
+                if not _is_admitted_order(request) and self._is_foretold(sent)
+            ]
+            self._judge()
             self.referee.check(batch, events, self._after_command)
             for referee in self._others:
                 referee.check(batch, events)
@@ -48,7 +58,6 @@ class Observer:
 
     def submitted(self, request):
         self.pending[request] = _as_sent(request), defaultdict(list)
-        self._judge(request)
 
     def emitted(self, events):
         assert events.number <= len(self._batches), "promise 3: events came before their sync"
@@ -115,8 +124,7 @@ class Observer:
             self._settled_from[command.sequence] = self._last_admitted[command.note.account]
         elif command.action != Action.NOTE:
             self._last_admitted[command.account] = command.sequence
-        for request in self.pending:
-            self._judge(request)
+        self._judge()
 
     def _is_derived(self, command):
         if isinstance(command.note, CancelAll):
@@ -132,19 +140,25 @@ class Observer:
 
     def _is_foretold(self, sent):
         """The model knows why a spot request may be refused, and no other."""
-        return isinstance(sent.note, SPOT_NOTES | None) and not self.referee.is_of_a_perpetual(sent)
+        return isinstance(sent.note, _FORETOLD) and not self.referee.is_of_a_perpetual(sent)
 
-    def _judge(self, request):
-        sent, true_after = self.pending[request]
-        for reason in objections(self.referee.model, sent) if self._is_foretold(sent) else ():
-            true_after[reason].append(self._sequence)
+    def _judge(self):
+        for sent, true_after in self._judged:
+            for reason in objections(self.referee.model, sent):
+                true_after[reason].append(self._sequence)
+
+
+def _is_admitted_order(request):
+    """Were it refused after all, no state would be on record to bear that out."""
+    return request.action == Action.PLACE and request.order_id and not request.order
 
 
 def _as_sent(request):
     """A copy, as admission writes into a request."""
-    fields = [name for name in Logged._fields if hasattr(request, name)]
     other_leg = request.other_leg and _as_sent(request.other_leg)
-    return SimpleNamespace(other_leg=other_leg, **{name: getattr(request, name) for name in fields})
+    return SimpleNamespace(
+        other_leg=other_leg, **{name: getattr(request, name) for name in _FIELDS}
+    )
 
 
 def _terms(item):

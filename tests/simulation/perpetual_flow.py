@@ -2,8 +2,9 @@
 
 from engine.admission.request import amend, cancel, cancel_all, change_collateral, move, place
 from schemas import notes, perpetual_notes
-from schemas.codes import Flag, OrderType, SelfTrade, Side, Trigger, names
+from schemas.codes import Flag, OrderType, SelfTrade, Side, Trigger
 from tests.engine.flow import ODD_NUMBERS
+from tests.engine.rows import names
 from tests.simulation.markets import CHEAP, DEAR, HUGE, START_TICKS
 
 ORDER_TYPES = [OrderType.LIMIT] * 3 + list(names(OrderType))

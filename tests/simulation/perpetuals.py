@@ -20,6 +20,7 @@ from tests.simulation.markets import ACCOUNTS, DEALT, DUST, START_TICKS, USDT
 from tests.simulation.perpetual_flow import random_request
 from tests.surveillance.market import all_due
 
+_MAY_OWE = {House.BAD_DEBT, *range(House.DESK_PROFIT, House.DESK + 1)}
 _TOUCHY = Thresholds(
     window_s=30, max_alerts=2, wash_round_trips=1, spoof_multiple=1, spoof_repeats=1
 )
@@ -38,15 +39,17 @@ class Perpetuals:
             self.feed: 12,
             self.watch: 60,
             self.race: 10,
-            self.gap: 2,
             self.pass_time: 5,
             self.halt: 1,
+            self.snapshot_risk: 3,
+        }
+        faults = {
+            self.gap: 2,
             self.silence_feed: 0.1,
             self.stall_risk: 0.1,
-            self.snapshot_risk: 3,
             self.restart_risk: 1,
         }
-        world.add_steps(usual)
+        world.add_steps(usual, faults)
 
     def open(self):
         random = self.random
@@ -110,21 +113,24 @@ class Perpetuals:
                 terms = *((OrderType.MARKET, 0) if market in DEALT else at_mark), abs(holding.size)
                 self.world.submit(place(account, market, side, *terms, flags=Flag.REDUCE_ONLY))
         self.world.settle()
+        left = {market for (_, market), holding in model.holdings.items() if holding.size}
+        assert left <= set(DEALT) or self.is_anybody_failing(), "somebody could not close"
 
     def cash_out(self):
         """Everybody takes all they have. Only bad debt or what the desk owes may stop them."""
         money = self.auditor.model.money
         for (account, asset, wallet, _), units in list(money.items()):
             if account > 0 and wallet == Wallet.FUTURES and units:
-                pool_units = sum(
-                    held for key, held in money.items() if key[1] == asset and key[2] in OF_FUTURES
-                )
+                pool = {
+                    k: held for k, held in money.items() if k[1] == asset and k[2] in OF_FUTURES
+                }
+                pool_units = sum(pool.values())
+                owed_units = -sum(held for key, held in pool.items() if key[0] in _MAY_OWE)
                 request = self._ask(perpetual_notes.Transfer(account, asset, -units))
                 self.world.settle()
                 assert units > 0, "a debt was left with nobody to pay it"
                 assert request.reason == (Reason.UNBACKED if units > pool_units else Reason.NONE)
-                has_debt = money[House.BAD_DEBT, asset, Wallet.FUTURES, 0] < 0
-                assert not request.reason or has_debt or asset == USDT.id, "money is missing"
+                assert units <= pool_units + owed_units, "money is missing"
 
     def _ask(self, note):
         self.world.submit(request := change_collateral(note))

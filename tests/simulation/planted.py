@@ -73,15 +73,22 @@ FAULTS = [
         "transaction.height > height + 1:",
     ),
 ]
-SEEDS = range(16)
-_RUN = "from tests.simulation.__main__ import run; print(run({})[1], end='')"
+SEEDS = range(300)
+_RUN = """
+from tests.simulation.__main__ import prepare, run
+prepare()
+for seed in {}:
+    if failure := run(seed)[1]:
+        print(seed, failure.strip().splitlines()[-1])
+        break
+"""
 
 
-def failure_of(copy, seed):
-    """The last line of the seed's error, if any. Source that cannot be imported is no catch."""
+def first_failure(copy, seeds):
+    """A seed and the last line of its error, if any. Source that cannot be imported is no catch."""
     options = {"cwd": copy, "env": os.environ | {"PYTHONPATH": str(copy)}, "text": True}
-    output = subprocess.check_output([sys.executable, "-c", _RUN.format(seed)], **options)
-    return output.strip().rpartition("\n")[2]
+    output = subprocess.check_output([sys.executable, "-c", _RUN.format(seeds)], **options)
+    return output.strip().split(maxsplit=1)
 
 
 def seed_that_catches(copy, fault):
@@ -91,10 +98,10 @@ def seed_that_catches(copy, fault):
         raise SystemExit(f"{fault.path} must have {fault.right!r} exactly once")
     path.write_text(source.replace(fault.right, fault.wrong))
     try:
-        for seed in SEEDS:
-            if failure := failure_of(copy, seed):
-                print(f"caught  {fault.name}\n        seed {seed}: {failure[:90]}", flush=True)
-                return seed
+        if failure := first_failure(copy, SEEDS):
+            seed, error = failure
+            print(f"caught  {fault.name}\n        seed {seed}: {error[:90]}", flush=True)
+            return int(seed)
         print(f"MISSED  {fault.name}", flush=True)
         return None
     finally:
@@ -109,9 +116,8 @@ def main():
         seeds = {seed_that_catches(copy, fault) for fault in FAULTS}
         if None in seeds:
             raise SystemExit("The simulation missed a fault")
-        for seed in sorted(seeds):
-            if failure := failure_of(copy, seed):
-                raise SystemExit(f"Seed {seed} fails with no fault planted: {failure}")
+        if failure := first_failure(copy, sorted(seeds)):
+            raise SystemExit("Seed {} fails with no fault planted: {}".format(*failure))
     print(f"All {len(FAULTS)} were caught, by seeds that pass without them")
 
 

@@ -5,9 +5,11 @@ from engine.admission.request import cancel
 from flows.sequencer import MAX_INBOX
 from schemas.codes import Reason, Step, names
 from tests.engine.test_model import ONLY_FROM_PERPETUALS
-from tests.simulation.exchange import Exchange, simulate
+from tests.simulation.exchange import LONG_STEPS, Exchange, simulate
 from tests.simulation.world import World
 
+# Past the first few, each runs only if something is still to be reached.
+SEEDS = 0, 3, 5, 10, 12, *range(13, 40)
 REACHED = {
     *(f"answer {reason}" for reason in ("not_ready", "outcome_unknown", "insufficient_funds")),
     *("answer duplicate_client_id", "lost answer given again", "place_again"),
@@ -16,7 +18,7 @@ REACHED = {
     *(f"step {name}" for name in names(Step).values()),
     *(names(Reason)[reason] for reason in ONLY_FROM_PERPETUALS),
     *("BadDebt", "MarginCall", "SettleFunding", "deficit", "moved", "released"),
-    *("wash_trading", "spoofing"),
+    *("wash_trading", "spoofing", "trades", "file of commands torn", "file of events torn"),
     *("sent large_order", "sent at_venue", "sent venue_only", "sent exposure_limit"),
     *("sent hedge", "sent routed", "rule loss_limit", "posted reserve", "posted funding"),
     *("liquidated against desk", "liquidated against routed", "ended venue_failed"),
@@ -30,16 +32,19 @@ REACHED = {
 
 
 def test_the_promises_hold_through_every_fault():
-    counts = Counter()
-    for seed in 0, 5, 9, 12, 20:  # Between them, these reach all of the above.
-        print(f"python -m tests.simulation --first {seed} --seeds 1")
-        counts += simulate(seed)
-    steps = {step.__name__ for step in Exchange(1).world.weights}
-    assert (REACHED | steps) - set(counts) == set()
+    counts, wanted = Counter(), REACHED | {step.__name__ for step in Exchange(1).world.weights}
+    for seed in SEEDS:
+        print(f"python -m tests.simulation --first {seed} --seeds 1 --steps {LONG_STEPS}")
+        counts += simulate(seed, LONG_STEPS)
+        print("not yet reached:", sorted(wanted - set(counts)))
+        if wanted <= set(counts):
+            break
+    assert wanted - set(counts) == set()
+    assert counts["answer none"] > max(5000, counts["answer not_ready"])
 
 
 def test_a_seed_repeats_exactly():
-    assert simulate(7, steps=500) == simulate(7, steps=500)
+    assert simulate(7) == simulate(7)
 
 
 def test_a_full_inbox_refuses_at_once():

@@ -111,9 +111,10 @@ class VoidingWorld(World):
 
 def test_the_promises_hold_when_batches_are_voided():
     counts = Counter()
-    for seed in range(5):
+    for seed, max_commands in enumerate([1, 3, 16, 16, 4096]):
         world = VoidingWorld(Random(seed))
         world.open()
+        world.limit_batches(max_commands)
         world.run(4000)
         counts += world.finish()
     assert counts["voids"] > 20

@@ -72,17 +72,23 @@ class Worker:
             yield from self._backfill(unasked, desk.has_booked)
             yield from self._backfill(self.venue.fundings, self._is_funded)
 
+    def send(self, order):
+        self.desk.network.append(order)
+
+    def report(self, fill_or_funding):
+        self.world.report(fill_or_funding)
+
     def _see_through(self, order):
         if order.id not in self.venue.outcomes:
             if self.desk.venue_ms > order.expires_ms:
                 self.world.report(VenueDone(order.id, 0, "it never arrived"))
             else:
-                self.desk.network.append(order)
+                self.send(order)
             yield
         if order.id in self.venue.outcomes:
             fills, error = self.venue.outcomes[order.id]
             for fill in self.world.random.sample(fills, len(fills)):
-                self.world.report(fill)
+                self.report(fill)
                 yield
             self.world.report(VenueDone(order.id, sum(fill.lots for fill in fills), error))
             yield
@@ -91,7 +97,7 @@ class Worker:
         """These must be booked in order, so only the oldest that is missing goes, or a repeat."""
         missing = [note for note in history if not is_booked(note)]
         for note in missing[:1] or history[-1:] * (self.world.random.random() < 0.05):
-            self.world.report(note)
+            self.report(note)
         yield
 
     def _is_funded(self, funding):

@@ -32,16 +32,14 @@ class Link:
         world = self._world
         self._pause()
         number = world.commands.synced
-        while not world.sequencer.is_ready or world.sequencer.view.number < number:
-            world.step()
+        world.wait_until(lambda: world.sequencer.is_ready and world.sequencer.view.number >= number)
         return look(world.sequencer.view.registry)
 
     def send(self, note):
         world, request = self._world, operate(msgpack.decode(msgpack.encode(note), type=type(note)))
         world.submit(request)
         self._pause()
-        while request in world.observer.pending:
-            world.step()
+        world.wait_until(lambda: request not in world.observer.pending)
         if not world.observer.was_answered(request) or request.reason in FROM_THE_SEQUENCER:
             raise OSError("the link was lost")
         return request.reason
@@ -110,7 +108,8 @@ class Node:
         self._pause()
         return Signed(Tx.read(unsigned.body).hash, unsigned.body)
 
-    def address_of(self, public_key):
+    @staticmethod
+    def address_of(public_key):
         return public_key.hex()[:12]
 
     def effect(self, unsigned):

@@ -1,23 +1,28 @@
 """The whole loop in one thread: clients, the sequencer, both logs and the core, with faults."""
 
+from bisect import bisect
 from collections import Counter
 from contextlib import suppress
-from itertools import count
+from itertools import accumulate, count
 
+from engine.admission.admission import MAX_BATCH_COMMANDS
 from engine.admission.request import operate, pair, place
 from engine.admission.view import EventGapError, View
 from flows.sequencer import HEARTBEAT_US, STALL_US, Sequencer
 from schemas.batches import EventBatch
-from schemas.codes import Action, OrderType, Reason, names
+from schemas.codes import Action, OrderType, Reason
 from streams.log import Position
 from tests.engine.flow import random_request, sent_again
 from tests.engine.flow_notes import opening_notes
 from tests.engine.model.things import DAY_US
+from tests.engine.rows import names
 from tests.simulation.core_process import CoreProcess
 from tests.simulation.memory_log import MemoryLog
 from tests.simulation.observer import Observer
 
+BATCH_LIMITS = 1, 3, 16, 16, *[MAX_BATCH_COMMANDS] * 2
 MAX_PENDING = 40
+MAX_WAIT_STEPS = 100_000
 
 
 class World:
@@ -26,7 +31,7 @@ class World:
         self.counts = Counter()
         self.now_us = 1_700_000_000_000_000
         self.terms = count(1)
-        self.max_batch_commands = random.choice([1, 3, 16, 4096])
+        self.max_batch_commands = MAX_BATCH_COMMANDS
         self.commands, self.events = self.new_command_log(), MemoryLog(durable=False)
         self.observer = Observer(self.commands, other_referees)
         self.view_snapshots, self.core_snapshots = [None], [None]
@@ -45,6 +50,8 @@ class World:
             self.hurry: 15,
             self.snapshot_view: 5,
             self.snapshot_core: 5,
+        }
+        faults = {
             self.deliver_out_of_turn: 5,
             self.restart_gateway: 1,
             self.restart_core: 2,
@@ -55,12 +62,18 @@ class World:
             self.stall_core: 1,
             self.set_clock_back: 1,
         }
-        self.weights = {}
-        self.add_steps(usual)
+        self.weights, self.faults = {}, []
+        self.add_steps(usual, faults)
 
-    def add_steps(self, usual):
+    def add_steps(self, usual, faults):
         """Each seed has its own slow parts and its own frequent faults."""
-        self.weights |= {step: each * self.random.uniform(0.3, 2) for step, each in usual.items()}
+        for step, weight in (usual | faults).items():
+            self.weights[step] = weight * self.random.uniform(0.3, 2)
+        self.faults += faults
+
+    def choose_from(self, weights):
+        """Later steps are drawn from these."""
+        self._steps, self._cumulative_weights = list(weights), list(accumulate(weights.values()))
 
     def open(self):
         self.settle()
@@ -68,8 +81,26 @@ class World:
             self.submit(operate(note))
         self.settle()
 
+    def limit_batches(self, max_commands):
+        """It takes a restart. The opening has large batches, since they cost less."""
+        self.max_batch_commands = max_commands
+        self.weights[self.hurry] *= max(1, 9 // max_commands)  # Or workers would fill the queue.
+        self.snapshot_view()
+        self.restart_gateways()
+        self.settle()
+
+    def restart_gateways(self):
+        self.restart_gateway()
+
+    def wait_until(self, condition):
+        last = self.step_count + MAX_WAIT_STEPS
+        while not condition():
+            assert self.step_count < last, "the exchange kept a worker waiting"
+            self.step()
+
     def run(self, steps):
         last = self.step_count + steps
+        self.choose_from(self.weights)
         while self.step_count < last:
             self.step()
         self.settle()
@@ -81,6 +112,10 @@ class World:
         for (kind, _, reason), times in self.observer.referee.seen.items():
             if kind == "resting" and reason:
                 self.counts[f"ended {names(Reason)[reason]}"] += times
+        self.counts["batches"] = self.sequencer.view.number
+        self.counts["commands"] = self.sequencer.view.last_sequence
+        self.counts["faults"] = sum(self.counts[fault.__name__] for fault in self.faults)
+        self.counts["steps"] = self.step_count
         return self.counts
 
     def new_command_log(self):
@@ -101,8 +136,9 @@ class World:
 
     def step(self):
         self.step_count += 1
-        self.now_us += self.random.randint(0, HEARTBEAT_US // 5 if self.is_waiting() else 400)
-        [step] = self.random.choices(list(self.weights), list(self.weights.values()))
+        draw, weights = self.random.random, self._cumulative_weights
+        self.now_us += int(draw() * (HEARTBEAT_US // 5 if self.is_waiting() else 400))
+        step = self._steps[bisect(weights, draw() * weights[-1])]
         self.counts[step.__name__] += 1
         step()
 
@@ -121,17 +157,22 @@ class World:
     # Clients.
 
     def send(self):
-        for _ in range(self.random.choice([1, 1, 1, 5] if self.sequencer.is_ready else [0, 0, 1])):
+        for _ in range(self.random.choice([1, 1, 1, 5])):
             self.offer(random_request(self.random, self.observer.referee.model))
 
     def offer(self, request):
-        if len(self.observer.pending) < MAX_PENDING:
+        if self._has_room(MAX_PENDING):
             self.submit(request)
 
     def report(self, note):
         """Workers and operators get further into the queue than clients do."""
-        if len(self.observer.pending) < 2 * MAX_PENDING:
+        if self._has_room(2 * MAX_PENDING):
             self.submit(operate(note))
+
+    def _has_room(self, max_pending):
+        """Few keep trying during an outage."""
+        is_up = self.sequencer.is_ready and not self.sequencer.is_core_behind
+        return len(self.observer.pending) < max_pending and (is_up or self.random.random() < 0.2)
 
     def send_again(self):
         """The referee sees to it that no client id is taken twice."""
@@ -235,8 +276,8 @@ class World:
 
     def cut_power(self):
         """The gateway's saved view may now be ahead of the events log."""
-        self.commands.lose_power(self.random)
-        self.events.lose_power(self.random)
+        self.commands.lose_power(self.random, self.counts)
+        self.events.lose_power(self.random, self.counts)
         self.restart_gateway()
         self.restart_core()
 

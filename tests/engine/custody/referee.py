@@ -9,11 +9,11 @@ from math import ceil, floor
 
 from schemas import custody_notes as custody
 from schemas import notes
-from schemas.codes import Flag, House, Reason, Side, Stage, Status, Wallet, names
+from schemas.codes import Flag, House, Reason, Side, Stage, Status, Wallet
 from schemas.layouts import BalanceUpdate, JournalLine, OrderEvent, Trade
 from schemas.specs import DAY_US
-from tests.engine.desk.referee import nonzero
-from tests.engine.rows import commands_of, read_rows
+from tests.engine.rows import commands_of, names, read_rows
+from tests.engine.states import nonzero
 
 OF_FUTURES = (Wallet.FUTURES, Wallet.ISOLATED)
 MOVES_MONEY = custody.Booking | custody.Withdrawal | custody.CollectDebt

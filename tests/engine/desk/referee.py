@@ -8,20 +8,17 @@ from msgspec.structs import replace
 
 from engine.desk.exposure import SOURCES, Exposure
 from schemas import desk_notes, notes, perpetual_notes
-from schemas.codes import VENUE_OF, Flag, House, Purpose, Reason, Side, Status, Step, Wallet, names
+from schemas.codes import VENUE_OF, Flag, House, Purpose, Reason, Side, Status, Step, Wallet
 from schemas.layouts import BalanceUpdate, JournalLine, OrderEvent, PositionUpdate, Trade
 from schemas.specs import DAY_US, HOUR_US
-from tests.engine.rows import commands_of, read_rows
+from tests.engine.rows import commands_of, names, read_rows
+from tests.engine.states import nonzero
 
 LAG_BATCHES = 3  # Admission's marks may be this old.
 
 
 def signed(side, lots):
     return lots if side == Side.BUY else -lots
-
-
-def nonzero(counts):
-    return {key: value for key, value in counts.items() if value}
 
 
 class DeskReferee:

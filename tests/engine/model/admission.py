@@ -3,10 +3,11 @@
 from msgspec.structs import replace
 
 from schemas import notes
-from schemas.codes import Action, House, Phase, Reason, Side, names
+from schemas.codes import Action, House, Phase, Reason, Side
 from tests.engine.model.funding import to_funding
 from tests.engine.model.terms import LIMIT, conditions_of, legs_of, to_terms
 from tests.engine.model.things import DAY_US
+from tests.engine.rows import names
 
 SPOT_NOTES = (
     notes.ListMarket

@@ -2,9 +2,10 @@
 
 import re
 
-from schemas.codes import OrderType, Reason, SelfTrade, Side, Trigger, names
+from schemas.codes import OrderType, Reason, SelfTrade, Side, Trigger
 from schemas.notes import Conditions
 from tests.engine.model.things import RESTING_TYPES, WORSE
+from tests.engine.rows import names
 
 LIMIT = 2**62
 CLIENT_ID = re.compile("[ -~]{0,36}")

@@ -18,12 +18,12 @@ from schemas.codes import (
     Status,
     Step,
     Wallet,
-    names,
 )
 from schemas.layouts import BalanceUpdate, JournalLine, OrderEvent, PositionUpdate, Trade
 from schemas.note_codec import read_notes
 from tests.engine.perpetuals.accounts import Accounts, ppm
-from tests.engine.rows import commands_of, read_rows
+from tests.engine.rows import commands_of, names, read_rows
+from tests.engine.states import nonzero
 
 MAX_LAG_BATCHES = 2  # How far admission's view may be behind the log.
 MAX_STEPS = 40
@@ -56,7 +56,7 @@ class Auditor:
         self.locked.append(set(self.liquidating))
         self._marks.append(dict(self.model.marks))
         positions = {key: (h.size, h.cost) for key, h in self.model.holdings.items() if h.size}
-        self._states.append((_nonzero(self.model.money), positions))
+        self._states.append((nonzero(self.model.money), positions))
 
     def check_view(self, view):
         money = {
@@ -68,7 +68,7 @@ class Auditor:
             for row in read_rows(PositionUpdate, view.futures.save())
             if row.account > 0 and (row.size_lots or row.cost_units)
         }
-        assert (_nonzero(money), positions) == self._states[view.number], "the view is off"
+        assert (nonzero(money), positions) == self._states[view.number], "the view is off"
 
     def check_answer(self, request, command):
         if command.note is not None:
@@ -172,7 +172,7 @@ class Auditor:
             moved = {key: units for key, units in moved.items() if key[0][0] > 0}
         else:
             owed[model.wallet(House.INSURANCE, model.specs[market].quote.id)] = -sum(owed.values())
-        assert _nonzero(moved) == _nonzero({(p, Purpose.FUNDING): -u for p, u in owed.items()})
+        assert nonzero(moved) == nonzero({(p, Purpose.FUNDING): -u for p, u in owed.items()})
 
     def _check_step(self, note):
         self.seen[f"step {names(Step)[note.step]}"] += 1
@@ -264,10 +264,6 @@ class Auditor:
             if wallet not in (Wallet.FUTURES, Wallet.ISOLATED):
                 totals[asset] += units
         assert all(units <= 0 for units in totals.values()), "more left than was ever put in"
-
-
-def _nonzero(amounts):
-    return {key: units for key, units in amounts.items() if units}
 
 
 def _next_multiple(time_us, rules):
