@@ -20,6 +20,15 @@ def random_request(random, model, account):
     return request
 
 
+def spoof(random, model, account, other):
+    """A bait, a small trade on the other side, and the bait's withdrawal."""
+    bait = _order(random, model, account, DEAR, [OrderType.LIMIT])
+    bait.side, bait.client_id = Side.BUY, f"bait{random.randint(0, 9999)}"
+    terms = OrderType.LIMIT, bait.price_ticks + 1, 1
+    trade = place(other, DEAR, Side.BUY, *terms), place(account, DEAR, Side.SELL, *terms)
+    return bait, *trade, cancel(account, DEAR, client_id=bait.client_id)
+
+
 def _price(random, model, market):
     mark_ticks = model.marks[market].mark_ticks if market in model.marks else START_TICKS[market]
     spread = random.choice([0, 0.003, 0.003, 0.02, 0.11])

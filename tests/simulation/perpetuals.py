@@ -17,7 +17,7 @@ from schemas.note_codec import read_notes, write_note
 from streams.log import Position
 from tests.engine.custody.referee import OF_FUTURES
 from tests.simulation.markets import ACCOUNTS, DEALT, DUST, START_TICKS, USDT
-from tests.simulation.perpetual_flow import random_request
+from tests.simulation.perpetual_flow import random_request, spoof
 from tests.surveillance.market import all_due
 
 _MAY_OWE = {House.BAD_DEBT, *range(House.DESK_PROFIT, House.DESK + 1)}
@@ -39,6 +39,7 @@ class Perpetuals:
             self.feed: 12,
             self.watch: 60,
             self.race: 10,
+            self.spoof: 2,
             self.pass_time: 5,
             self.halt: 1,
             self.snapshot_risk: 3,
@@ -148,6 +149,10 @@ class Perpetuals:
         for each in self.auditor.standings[-1]:
             if each.equity < each.maintenance:
                 self.trade_perpetuals(each.account)
+
+    def spoof(self):
+        for request in spoof(self.random, self.auditor.model, *self.random.sample(ACCOUNTS, 2)):
+            self.world.offer(request)
 
     # Workers.
 

@@ -9,7 +9,7 @@ from tests.simulation.exchange import LONG_STEPS, Exchange, simulate
 from tests.simulation.world import World
 
 # Past the first few, each runs only if something is still to be reached.
-SEEDS = 0, 3, 5, 10, 12, *range(13, 40)
+SEEDS = 0, 3, 28, 18, 7, *range(30, 60)
 REACHED = {
     *(f"answer {reason}" for reason in ("not_ready", "outcome_unknown", "insufficient_funds")),
     *("answer duplicate_client_id", "lost answer given again", "place_again"),
