@@ -2,6 +2,7 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
 from functools import partial
 
 import pytest
@@ -208,6 +209,10 @@ def test_money_moves_once_for_each_idempotency_key(exchange):
     assert statuses(funding, {"USDT": "100", "BTC": "2"}, "fund") == {409}
     assert statuses(funding, {"USDT": "100"}, "two words") == {400}
     assert statuses("POST /insurance", gift | {"asset": "USDT"}, "insure") == {200}
+    reserve = Decimal(exchange.admin("GET", "/desk")["reserve"])
+    for _ in range(2):  # The sandbox opens an account to pay this from.
+        call(exchange, token, "POST /desk/reserve", {"amount": "5"}, {"Idempotency-Key": "desk"})
+    assert Decimal(exchange.admin("GET", "/desk")["reserve"]) == reserve + 5
     again = "account", "fund", number, "BTC=1", "USDT=100", "--idempotency-key", "fund", "--json"
     balances = json.loads(output_of(*again, "--data", exchange.folder.root))["balances"]
     assert {each["asset"]: each["available"] for each in balances} == {"USDT": "90", "BTC": "1"}
