@@ -38,7 +38,7 @@ from sinks.clickhouse import cookbook
 from tapeline.cli import app
 from tapeline.compiled import ROOT
 from tapeline.config import load_config
-from tests.running import ENVIRONMENT, TAPELINE, Running, eventually
+from tests.running import ENVIRONMENT, TAPELINE, Running, eventually, output_of
 
 # These come first, as later pages list a dealer market, whose missing venue degrades the status.
 FIRST_PAGES = ["README.md", "docs/bots.md", "docs/operations.md", "docs/audit.md"]
@@ -176,7 +176,7 @@ class Reader:
             for word in words:
                 self._copy(word.removesuffix("=..."))
             return ""
-        if program != "tapeline" or words[0] in APART or "$(" in line:
+        if program != "tapeline" or "$(" in line:
             return self._in_a_shell(line)
         if words[0] == "connect":  # Without it, the client would call the usual port.
             assert "--url" in words or words[1] == "fix-dictionary"
@@ -187,13 +187,15 @@ class Reader:
 
     def _in_a_shell(self, line):
         script = f'tapeline() {{ {shlex.join(TAPELINE)} "$@"; }}\n{line}'
-        environment = ENVIRONMENT | os.environ | {"PYTHONPATH": str(ROOT), "no_proxy": "*"}
+        environment = os.environ | ENVIRONMENT
         return subprocess.check_output(["sh", "-ec", script], env=environment, text=True)
 
     def _tapeline(self, words):
         def run():
             return CliRunner().invoke(app, words, catch_exceptions=False)
 
+        if words[0] in APART:
+            return output_of(*words)
         if words[0] == "status":  # On a busy machine, a flow can be behind for a moment.
             eventually(lambda: run().exit_code == 0)
             return ""
