@@ -24,7 +24,7 @@ MEMORY, ROOM_BYTES = "/dev/shm", 8 << 30
 SLOWEST = """
     audit console deployment/test_faults.py venue sandbox wallet/test_served.py
     deployment/ program/ wallet/ audit/ console/ sandbox/ simulation/ engine/test_model.py
-    replay/ admin/ workers/ api fix fapi monitoring/
+    test_docs.py replay/ admin/ workers/ api fix fapi monitoring/
 """.split()  # noqa: SIM905
 
 
