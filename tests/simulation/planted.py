@@ -38,7 +38,7 @@ FAULTS = [
     ),
     Fault(
         "admission: holds in flight are forgotten",
-        "engine/admission/funds.py",
+        "engine/ledger/balances.py",
         "available_units - self.in_flight_units",
         "available_units",
     ),

@@ -4,7 +4,9 @@ import pytest
 from msgspec.structs import replace
 
 from schemas.desk_notes import VenueFill
+from tapeline.compiled import ROOT
 from tests.simulation.exchange import simulate
+from tests.simulation.planted import FAULTS
 from tests.simulation.venue import Worker
 from tests.simulation.wallet import Node
 
@@ -59,3 +61,7 @@ def test_a_faulty_part_is_caught(monkeypatch, part, faulty, seeds, message):
     monkeypatch.setattr(f"tests.simulation.{part}", faulty)
     with pytest.raises(AssertionError, match=message):
         [simulate(seed, steps=2000) for seed in seeds]
+
+
+def test_each_planted_fault_still_has_its_place_in_the_source():
+    assert [f.name for f in FAULTS if (ROOT / f.path).read_text().count(f.right) != 1] == []
