@@ -24,8 +24,8 @@ FUZZER := .venv/fuzzer/installed-$(call checksum,tests/fuzz/requirements.txt)
 install = $(BIN)/python -c 'import tomllib; p = tomllib.load(open("pyproject.toml", "rb")); \
 	print(*$(1), sep="\n")' > .venv/wanted.txt && $(PIP) -c constraints.txt -r .venv/wanted.txt
 
-.PHONY: build demo test lint suite interpreted bytecode programs soak freqtrade fuzz bench vendor clean
-.PHONY: simulate planted recorded
+.PHONY: build demo test lint suite interpreted bytecode programs faults soak freqtrade bench vendor clean
+.PHONY: simulate planted recorded fuzz fuzz-decoders fuzz-http
 
 build: $(COMPILED)
 
@@ -70,15 +70,28 @@ recorded: build $(TOOLS)
 	$(BIN)/python -m tests.recorded.record
 
 # Each fault of the deployment's test, ROUNDS times, in an order that SEED chooses.
-soak: build $(TOOLS)
-	TAPELINE_SOAK=$(or $(ROUNDS),20):$(or $(SEED),0) $(BIN)/pytest tests/deployment/test_faults.py
+faults: build $(TOOLS)
+	TAPELINE_FAULTS=$(or $(ROUNDS),20):$(or $(SEED),0) $(BIN)/pytest tests/deployment/test_faults.py
+
+# One exchange under load, with random kills. With no SEED, it draws one and prints it.
+soak: build $(TOOLS) programs
+	TAPELINE_SOAK=$(or $(MINUTES),30):$(SEED) $(BIN)/pytest --capture=no --tb=short tests/soak/run.py
 
 # freqtrade has an environment of its own, so that its pins and ours never meet.
 freqtrade: build $(TOOLS) $(FREQTRADE)
 	FREQTRADE_PYTHON=$(CURDIR)/.venv/freqtrade/bin/python $(BIN)/pytest tests/freqtrade/round_trip.py
 
+fuzz:
+	@$(MAKE) --no-print-directory fuzz-decoders
+	@$(MAKE) --no-print-directory fuzz-http
+
+# The suite's fuzz tests, with TIMES as many cases and 4 GB for each process.
+fuzz-decoders: build $(TOOLS)
+	ulimit -d 4194304 && TAPELINE_FUZZ_CASES=$(or $(TIMES),30):$(or $(SEED),0) \
+	  $(BIN)/pytest --capture=no --timeout 0 -m fuzz
+
 # schemathesis on each part of the HTTP API, for FOR_S seconds.
-fuzz: build $(TOOLS) $(FUZZER)
+fuzz-http: build $(TOOLS) $(FUZZER)
 	SCHEMATHESIS=$(CURDIR)/.venv/fuzzer/bin/st TAPELINE_FUZZ=$(or $(FOR_S),120):$(or $(SEED),0) \
 	  $(BIN)/pytest --capture=no tests/fuzz/run.py
 

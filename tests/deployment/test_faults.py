@@ -1,6 +1,6 @@
 """Real clients trade through two gateways while each part of the deployment fails.
 
-TAPELINE_SOAK=ROUNDS[:SEED] repeats the faults that many times, in a seeded order.
+TAPELINE_FAULTS=ROUNDS[:SEED] repeats the faults that many times, in a seeded order.
 """
 
 import json
@@ -19,7 +19,7 @@ from tests.deployment.local import Deployment
 from tests.deployment.traders import SYMBOL, Traders
 from tests.running import eventually
 
-_ROUNDS, _, _SEED = os.environ.get("TAPELINE_SOAK", "1").partition(":")
+_ROUNDS, _, _SEED = os.environ.get("TAPELINE_FAULTS", "1").partition(":")
 ROUNDS, SEED = int(_ROUNDS), int(_SEED or 0)
 GATEWAYS = "gateway", "gateway-2"
 FLOWS = "market-data", "risk", "audit", "publisher"
