@@ -142,6 +142,27 @@ def test_a_key_that_only_reads_cannot_trade_and_gets_no_reports(exchange, raw):
     has(reader.status("bid", BUY), {39: "0", 151: 1})
 
 
+def test_no_message_shows_or_changes_what_is_another_account_s(exchange, raw):
+    """Both have the same SenderCompID, so a session of the one must not serve the other."""
+    ada, eve = (logged_on(raw, exchange.account(USDT=1000), "BTCUSDT") for _ in "ae")
+    order_id = ada.rest("bid", BUY, 1, 10)[37]
+    usual = {55: "BTCUSDT", 54: BUY, 1: ada.client.account.account}
+    for name, ids in ("bid", {}), ("any", {37: order_id}), (f"tapeline-{order_id}", {}):
+        eve.send("H", usual | ids | {11: name})
+        eve.report({150: "I", 39: "8"})
+        eve.send("F", usual | ids | {11: "undo", 41: name, 60: stamp()})
+        eve.replace(name, "less", BUY, 0.5, 10, usual | ids)
+        for _ in "FG":
+            eve.expect("9", {102: "1", 39: "8"})
+    eve.send("AF", {584: "all", 585: 7})
+    eve.report({911: 0})
+    eve.send("q", {11: "all", 530: 7, 60: stamp()})
+    eve.expect("r", {533: 0})
+    eve.send("2", {7: 1, 16: 0})
+    assert not [each for each in eve.client.drain() if each.get(150) == "0"]
+    has(ada.status("bid", BUY), {39: "0", 151: 1})
+
+
 def test_rate_limits_are_shared_with_the_other_dialects(exchange, raw):
     symbol = new_market(exchange)
     account = funded(exchange, symbol, tier="standard")
