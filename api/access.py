@@ -110,7 +110,6 @@ class Access:
         """None as soon as the key's revocation has been answered."""
         key = self._registry.keys.get(key_id_of(api_key))
         if key is None:
-            self._credentials.pop(api_key, None)
             return None
         known = self._credentials.get(api_key)
         if known is None or known.key is not key:
@@ -121,8 +120,14 @@ class Access:
                 return None
             account = self._registry.accounts[key.account]
             known = Credentials(key, account, secret_of(self._master_key, api_key))
-            self._credentials[api_key] = known
+            self._remember(api_key, known)
         return known
+
+    def _remember(self, api_key: str, credentials: Credentials) -> None:
+        known, live = self._credentials, self._registry.keys
+        if len(known) > 2 * len(live):  # Most are of keys that have been revoked.
+            self._credentials = {name: c for name, c in known.items() if c.key.key_id in live}
+        self._credentials[api_key] = credentials
 
     def limits(self, account: Account) -> TierLimits:
         return self.settings.market_maker if account.market_maker else self.settings.standard

@@ -7,6 +7,7 @@ from contextlib import closing
 from http.client import HTTPConnection
 from typing import NamedTuple
 from urllib.parse import urlencode
+from weakref import WeakSet
 
 import pytest
 from websockets.sync.client import connect
@@ -14,7 +15,9 @@ from websockets.sync.client import connect
 from api import rate_limits
 from api.access import Access, AccessSettings, Caller
 from api.binance.calls import CALLS
+from api.keys import api_key_of
 from engine.admission.registry import Registry
+from schemas.notes import IssueKey, OpenAccount, RevokeKey
 from tests.api.clients import ORDER, Raw, now_ms
 
 PROXY = "127.0.0.2"
@@ -220,3 +223,14 @@ def test_no_secret_or_signature_is_logged(exchange, market):
         assert signature.encode() not in content
         assert market.account.api_key.encode() not in content
         assert market.account.secret.encode() not in content
+
+
+def test_the_secrets_of_revoked_keys_do_not_pile_up():
+    registry, master_key, secrets = Registry(), bytes(32), WeakSet()
+    access = Access(registry, master_key, AccessSettings())
+    registry.apply(OpenAccount(account=1))
+    for key_id in map(str, range(100)):
+        registry.apply(IssueKey(key_id, 1))
+        secrets.add(access.credentials(api_key_of(master_key, key_id)))
+        registry.apply(RevokeKey(key_id))
+    assert len(secrets) <= 3
