@@ -63,13 +63,10 @@ def role_process(role, plan):
 def eventually(check, timeout_s=60):
     """What `check` returns, once that is true."""
     deadline = time.monotonic() + timeout_s
-    while True:
-        asked_s = time.monotonic()
-        if result := check():
-            return result
+    while not (result := check()):
         assert time.monotonic() < deadline, f"{check.__qualname__} stayed false for {timeout_s} s"
-        # A costly check must leave the processor to what it waits for.
-        time.sleep(min(0.02 + 3 * (time.monotonic() - asked_s), 0.25))
+        time.sleep(0.02)
+    return result
 
 
 def point_at(client, url):

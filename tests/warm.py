@@ -28,7 +28,7 @@ _LOADED = """
     tapeline.demo.command tapeline.processes.audit tapeline.processes.gateway
     tapeline.processes.signer tapeline.processes.wallet sinks.clickhouse.answering
     sinks.clickhouse.remote_store flows.audit flows.core flows.market_data flows.risk
-    flows.publish flows.link.reporter aiohttp eth_account web3
+    tapeline.replay.what_if.comparison flows.publish flows.link.reporter aiohttp eth_account web3
 """
 _PR_SET_CHILD_SUBREAPER = 36
 _MAX_REQUEST_BYTES = 1 << 20

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -27,8 +28,10 @@ from tapeline.folder import DataFolder
 from tapeline.identity import check_logs
 from tapeline.progress import Report, progress
 from tapeline.replay.until import Until
-from tapeline.replay.what_if.comparison import Comparison
 from tapeline.services import COMMANDS, Services, topic_log
+
+if TYPE_CHECKING:
+    from tapeline.replay.what_if.comparison import Comparison
 
 _IS_COMPILED = not rows.__file__.endswith(".py")
 
@@ -148,6 +151,8 @@ class _Run:
     def log(self, log: Log, files: TableFiles | None, report: Report) -> Export:
         last_number = log.last_number()
         if self.inquiry.what_ifs:
+            from tapeline.replay.what_if.comparison import Comparison  # Pydantic is slow to load.
+
             ahead = read_batches(log, last_number)
             ahead = self.until.cut(ahead) if self.until else ahead
             self.comparison = Comparison(self.inquiry.what_ifs, ahead)

@@ -35,6 +35,7 @@ def heavy_libraries(code, cwd):
         ("tapeline.cli, tapeline.admin, tapeline.serve, tapeline.child", set()),
         ("tapeline.sql, tapeline.processes.audit, tapeline.audit.schedule", {"websockets"}),
         ("flows.core, flows.risk, flows.market_data", {"bytewax"}),
+        ("tapeline.replay.command", {"bytewax", "numpy", "polars"}),
         ("tapeline.processes.gateway", {"fastapi", "pydantic", "websockets"}),
     ],
 )
