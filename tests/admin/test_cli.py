@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import socket
 
 import pytest
 from typer.testing import CliRunner
@@ -91,6 +92,14 @@ def test_a_bad_command_names_its_cause(exchange, line, token, cause):
     line = line.format(data=exchange.folder.root, url=exchange.url, port=exchange.port)
     with pytest.raises(UserError, match=re.escape(cause)):
         invoke(line, env={"TAPELINE_TOKEN": token})
+
+
+def test_a_payment_with_no_answer_gives_the_key_to_repeat_it_with():
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        line = f"futures insure 1 USDT=1 --url http://127.0.0.1:{deaf.getsockname()[1]}"
+        with pytest.raises(UserError, match=r"did not answer.* --idempotency-key \w{16}$"):
+            invoke(line, env={"TAPELINE_TOKEN": "ab"})
 
 
 def test_a_perpetual_is_listed_changed_marked_and_insured(run, text, exchange, base):
