@@ -2,7 +2,6 @@
 
 import asyncio
 import secrets
-import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from engine.admission.order_state import OrderState
 from engine.admission.request import Request, tell_waiters
 from flows.follower import Follower
 from flows.sequencer import Sequencer
+from monitoring.clock import now_us
 from schemas.batches import EventBatch
 from streams.log import Log, LogDamaged
 
@@ -51,7 +51,7 @@ class LiveExchange(Follower):
 
     @property
     def is_surely_alone(self) -> bool:
-        return self.sequencer.is_surely_alone(_now_us())
+        return self.sequencer.is_surely_alone(now_us())
 
     def submit(self, request: Request, on_answer: Callable[[Request], None]) -> None:
         request.waiter = on_answer
@@ -78,9 +78,9 @@ class LiveExchange(Follower):
     async def hand_over(self) -> None:
         """Answer what is in flight, and let a standby take over at once. Call it during `run`."""
         deadline_s = self._loop.time() + _DRAIN_S
-        while not self.sequencer.drain(_now_us()) and self._loop.time() < deadline_s:
+        while not self.sequencer.drain(now_us()) and self._loop.time() < deadline_s:
             await asyncio.sleep(0.002)
-        self.sequencer.hand_over(_now_us())
+        self.sequencer.hand_over(now_us())
 
     def _check_nothing_is_lost(self) -> None:
         seen = max(self.view.number, self._events.last_number())
@@ -91,14 +91,10 @@ class LiveExchange(Follower):
 
     def _commit(self) -> None:
         self._is_commit_scheduled = False
-        self.sequencer.commit(_now_us())
+        self.sequencer.commit(now_us())
 
     def _take(self, events: EventBatch) -> list[OrderState]:
         return self.sequencer.follow(events)
 
     def _after_reading(self) -> None:
         self._commit()
-
-
-def _now_us() -> int:
-    return time.time_ns() // 1000
