@@ -56,7 +56,7 @@ class Referee:
             assert delta.update_id == next(self._update_ids[delta.market]), "promise 7: a gap"
         assert doomed.isdisjoint(model.open_orders()), "a cancel-all left an order open"
         check_between_batches(model)
-        self._states.append(state_of_model(model))
+        self._states.append(state_of_model(model) if batch.commands else self._states[-1])
 
     def check_view(self, view):
         """Promise 5 is in this, as the model's holds are what its open orders need."""

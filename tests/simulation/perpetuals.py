@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from engine.admission.request import change_collateral, operate, place
 from engine.desk.watch import DeskWatch
 from engine.risk.watchlist import CALL_AGAIN_US, RENOMINATE_US, Watchlist
+from engine.surveillance.casebook import RESEND_US
 from engine.surveillance.specs import Thresholds
 from engine.surveillance.surveillance import Surveillance
 from schemas import notes, perpetual_notes
@@ -20,10 +21,15 @@ from tests.simulation.markets import ACCOUNTS, DEALT, DUST, START_TICKS, USDT
 from tests.simulation.perpetual_flow import random_request, spoof
 from tests.surveillance.market import all_due
 
-_MAY_OWE = {House.BAD_DEBT, *range(House.DESK_PROFIT, House.DESK + 1)}
 _TOUCHY = Thresholds(
     window_s=30, max_alerts=2, wash_round_trips=1, spoof_multiple=1, spoof_repeats=1
 )
+
+
+def _may_owe(account, asset, wallet, market):
+    """Dust may stay open at the venue, so a dealer market's settlement is the desk's too."""
+    is_of_the_desk = House.DESK_PROFIT <= account <= House.DESK or market in DEALT
+    return account == House.BAD_DEBT or (account < 0 and is_of_the_desk)
 
 
 class Perpetuals:
@@ -88,7 +94,9 @@ class Perpetuals:
         assert not self.auditor.seen["deficit"], "the fund paid with no move in price"
 
     def check_alerts(self):
-        """The log has each finding of an undisturbed run once."""
+        """The log has each finding of an undisturbed run once, even if it was refused at first."""
+        self.world.now_us += RESEND_US
+        self.world.settle()
         self.watch()
         self.world.settle()
         calm, logged, reader = Surveillance(_TOUCHY), [], self.world.events.reader()
@@ -126,7 +134,7 @@ class Perpetuals:
                     k: held for k, held in money.items() if k[1] == asset and k[2] in OF_FUTURES
                 }
                 pool_units = sum(pool.values())
-                owed_units = -sum(held for key, held in pool.items() if key[0] in _MAY_OWE)
+                owed_units = -sum(held for key, held in pool.items() if _may_owe(*key))
                 request = self._ask(perpetual_notes.Transfer(account, asset, -units))
                 self.world.settle()
                 assert units > 0, "a debt was left with nobody to pay it"
