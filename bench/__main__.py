@@ -23,6 +23,7 @@ PARTS = [
     "gateway",
     "fix",
     "fanout",
+    "endpoints",
     "console",
     "desk",
     "broker",

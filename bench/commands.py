@@ -57,29 +57,30 @@ def order_requests(steps: Iterable[Any], first_order_id: int) -> Iterator[Reques
 class Engine:
     """Admission, matching, the ledger and the view, with no log between them."""
 
-    def __init__(self) -> None:
+    def __init__(self, start_us: int = _START_US, command_us: int = 20) -> None:
+        self._start_us, self._command_us = start_us, command_us
         self.view, self.settlement = View(), Settlement()
         self.lanes = [Lane() for _ in range(LANE_COUNT)]
         self._admission = Admission(self.view, 1)
 
     def execute(self, requests: Iterable[Request]) -> list[CommandBatch]:
         batches = []
-        for batch in _admitted(self._admission, iter(requests)):
+        for batch in self.admitted(self._admission, iter(requests)):
             batches.append(batch)
             for part in split(batch):
                 for events in self.settlement.process(*self.lanes[part.lane].process(part)):
                     self._admission.answer(self.view.apply(events))
         return batches
 
-
-def _admitted(admission: Admission, requests: Iterator[Request]) -> Iterator[CommandBatch]:
-    inbox: deque[Request] = deque()
-    admission.report_risk(_START_US)
-    while True:
-        inbox.extend(islice(requests, MAX_BATCH_COMMANDS - len(inbox)))
-        if not (inbox or admission.has_work(_START_US)):
-            return
-        yield admission.admit(inbox, _START_US)
+    def admitted(self, admission: Admission, requests: Iterator[Request]) -> Iterator[CommandBatch]:
+        inbox: deque[Request] = deque()
+        while True:
+            inbox.extend(islice(requests, MAX_BATCH_COMMANDS - len(inbox)))
+            now_us = self._start_us + self._command_us * self.view.last_sequence
+            if not (inbox or admission.has_work(now_us)):
+                return
+            admission.report_risk(now_us)
+            yield admission.admit(inbox, now_us)
 
 
 def command_batches(
@@ -92,7 +93,7 @@ def command_batches(
     if CANCEL_ALL in flow.table["kind"]:  # Only a view that keeps up knows which orders are left.
         batches = engine.execute(requests)
     else:
-        batches = list(_admitted(Admission(engine.view, 2, size), requests))
+        batches = list(engine.admitted(Admission(engine.view, 2, size), requests))
     notes = (note for batch in batches if batch.notes for _, note in read_notes(batch.notes))
     assert not any(isinstance(note, Refusal) for note in notes), "admission refused some"
     return opening, batches

@@ -55,7 +55,8 @@ def report(
 ) -> None:
     """Print a row, and save it in place of any earlier one of its name and scale."""
     verdict = {True: "met", False: "MISSED", None: ""}[met]
-    line = f"{what:<14}{case:<34}{ours:>14}{baseline:>14}{result:>8}  {target:<18}{verdict}"
+    name = f"{what:<14}{case}" if what else case
+    line = f"{name:<48}{ours:>14}{baseline:>14}{result:>8}  {target:<18}{verdict}"
     print(line.rstrip(), flush=True)
     row = {"what": what, "case": case, "scale": SCALE, "rounds": ROUNDS, "ours": ours}
     row |= {"baseline": baseline, "result": result, "target": target, "met": met, **figures}
