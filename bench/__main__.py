@@ -35,7 +35,7 @@ PARTS = [
     "memory",
     "steady",
 ]
-_SIZELESS = {"console", "startup", "failover"}
+_SIZELESS = {"console", "desk", "startup", "failover"}
 
 
 def main() -> None:

@@ -12,8 +12,9 @@ from tempfile import TemporaryDirectory
 from confluent_kafka import OFFSET_BEGINNING, Consumer, TopicPartition
 
 from bench.gateway import answer_latencies_s, frames_of, send_all
-from bench.measure import percentile
+from bench.measure import percentile, report
 from bench.served import Server
+from bench.settings import scaled
 from bench.signed_orders import Traders
 from tests.brokers import REAL_ADDRESS
 from tests.deployment.compose import BASE
@@ -26,7 +27,8 @@ _WINDOW = 900  # A socket may have 1,000 calls unanswered.
 _FOLLOWERS = "market-data", "risk", "audit", "publisher"
 
 
-def run(size: int = SIZE) -> None:
+def run() -> None:
+    size = scaled(SIZE, 1000)
     with (
         TemporaryDirectory() as scratch,
         Deployment(Path(scratch), BASE, REAL_ADDRESS) as deployment,
@@ -40,22 +42,20 @@ def run(size: int = SIZE) -> None:
         start_s = {name: role.cpu_s() for name, role in roles.items()}
         rate = _rate(roles["gateway"], new_traders, size)
         _await_followers(deployment)
-        _show(f"over {'a real broker' if REAL_ADDRESS else 'noida-db'}", f"{rate:,.0f}/s")
+        report(
+            "Broker", f"over {'a real broker' if REAL_ADDRESS else 'noida-db'}", f"{rate:,.0f}/s"
+        )
         for name, role in roles.items():
             cost_us, megabytes = (
                 (role.cpu_s() - start_s[name]) / size * 1e6,
                 role.resident_bytes() / 1e6,
             )
-            _show(f"{name}: CPU, memory", f"{cost_us:.1f} us", f"{megabytes:.0f} MB")
+            report("Broker", f"{name}: CPU, memory", f"{cost_us:.1f} us", f"{megabytes:.0f} MB")
         for topic, size_bytes in _topic_bytes(deployment).items():
-            _show(f"topic {topic}", f"{size_bytes / size:.0f} B")
+            report("Broker", f"topic {topic}", f"{size_bytes / size:.0f} B")
         latencies_s = answer_latencies_s(roles["gateway"], new_traders())
         p50_ms, p99_ms = (percentile(latencies_s, share) * 1000 for share in (0.5, 0.99))
-        _show("answer at 1,000/s: p50, p99", f"{p50_ms:.2f} ms", f"{p99_ms:.2f} ms")
-
-
-def _show(case: str, first: str, second: str = "") -> None:
-    print(f"{'Broker':<14}{case:<28}{first:>14}{second:>14}", flush=True)
+        report("Broker", "answer at 1,000/s: p50, p99", f"{p50_ms:.2f} ms", f"{p99_ms:.2f} ms")
 
 
 def _rate(gateway: Server, new_traders: Callable[[], Traders], size: int) -> float:

@@ -20,6 +20,7 @@ from schemas.notes import Conditions, Deposit, ListMarket, OpenAccount, Refusal
 from schemas.perpetual_notes import SetMark, Transfer
 
 _START_US = 1_800_000_000_000_000
+_COMMAND_US = 1
 _QUOTE = 2  # The second asset to be listed.
 
 
@@ -57,8 +58,8 @@ def order_requests(steps: Iterable[Any], first_order_id: int) -> Iterator[Reques
 class Engine:
     """Admission, matching, the ledger and the view, with no log between them."""
 
-    def __init__(self, start_us: int = _START_US, command_us: int = 20) -> None:
-        self._start_us, self._command_us = start_us, command_us
+    def __init__(self, now_us: int = _START_US) -> None:
+        self.now_us = now_us
         self.view, self.settlement = View(), Settlement()
         self.lanes = [Lane() for _ in range(LANE_COUNT)]
         self._admission = Admission(self.view, 1)
@@ -76,11 +77,11 @@ class Engine:
         inbox: deque[Request] = deque()
         while True:
             inbox.extend(islice(requests, MAX_BATCH_COMMANDS - len(inbox)))
-            now_us = self._start_us + self._command_us * self.view.last_sequence
-            if not (inbox or admission.has_work(now_us)):
+            self.now_us += _COMMAND_US * len(inbox)
+            if not (inbox or admission.has_work(self.now_us)):
                 return
-            admission.report_risk(now_us)
-            yield admission.admit(inbox, now_us)
+            admission.report_risk(self.now_us)
+            yield admission.admit(inbox, self.now_us)
 
 
 def command_batches(

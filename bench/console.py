@@ -12,6 +12,7 @@ from playwright.sync_api import Page
 
 from bench import served
 from bench.measure import percentile, report
+from bench.settings import samples
 from bench.signed_orders import Call, Traders
 from bench.sockets import framed, websockets_to
 from tests.console.browser import DESKTOP, chromium
@@ -44,7 +45,8 @@ window.drain = () => {
 """
 
 
-def run(warm_up_s: float = 15, measured_s: float = 60) -> None:
+def run() -> None:
+    warm_up_s, measured_s = samples(15, 1), samples(60, 2)
     stop = Event()
     with served.tapeline() as (gateway, new_traders), chromium() as browser:
         page = browser.new_page(viewport=DESKTOP)
@@ -62,7 +64,8 @@ def run(warm_up_s: float = 15, measured_s: float = 60) -> None:
                 stop.set()
             trading.result()
     kept_up = rate >= 0.98 * TRADES_PER_S
-    case = f"{rate:,.0f} updates/s, {measured_s:g} s"
+    case = f"{TRADES_PER_S:,} trades/s, {measured_s} s"
+    report("page updates", case, f"{rate:,.0f}/s")
     for what, samples, most_ms in (("page frame", frames_ms, 50), ("page input", keys_ms, 100)):
         p50, p99 = percentile(samples, 0.5), percentile(samples, 0.99)
         figures = f"p99 {p99:.0f} ms", f"p50 {p50:.0f} ms", ""

@@ -16,6 +16,7 @@ from msgspec import convert
 
 from bench.gateway import frames_of, report_latency
 from bench.served import serving
+from bench.settings import samples
 from bench.signed_orders import Call
 from bench.sockets import TIMEOUT_S, WebSocket, connect, succeeded, websockets_to
 from connectors.hyperliquid.settings import VenueSettings
@@ -63,7 +64,8 @@ class _Relay(BaseRequestHandler):
                     (self.request if source is venue else venue).sendall(data)
 
 
-def run(size: int = SIZE) -> None:
+def run() -> None:
+    size = samples(SIZE, 10)
     with _desk() as (admin, client, tap):
         fills_s = _fill_latencies_s(client, _customer(admin), 10 * size)
         report_latency("Desk fill", "internal", fills_s, 2)

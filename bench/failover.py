@@ -15,9 +15,9 @@ _TARGET_S = 3
 _SETTLING_S = 1
 
 
-def run(rounds: int = ROUNDS) -> None:
+def run() -> None:
     with TemporaryDirectory() as scratch, Noida(Path(scratch) / "broker") as server:
-        trials = [_seconds(server.address, Path(scratch) / str(trial)) for trial in range(rounds)]
+        trials = [_seconds(server.address, Path(scratch) / str(trial)) for trial in range(ROUNDS)]
     for case in trials[0]:
         seconds = median(trial[case] for trial in trials)
         report("Failover", case, f"{seconds:.2f} s", "", "", "under 3 s", seconds < _TARGET_S)

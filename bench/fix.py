@@ -6,7 +6,7 @@ from contextlib import closing
 from itertools import count, islice
 
 from api.fix.codec import SOH, fields, frame, timestamp
-from bench.gateway import SOCKET_CALLS, WINDOW, socket_cpu_s
+from bench.gateway import SOCKET_CALLS, SOCKET_CASE, WINDOW, socket_cpu_s
 from bench.measure import compare, report
 from bench.served import Server, tapeline
 from bench.signed_orders import Call, Traders
@@ -27,8 +27,7 @@ def run() -> None:
             lambda: socket_cpu_s(gateway, new_traders()),
         )
     figures = f"{rates.ours:,.0f}/s", f"{rates.theirs:,.0f}/s WS", f"{rates.ratio:.2f}x"
-    case = f"usual, {WINDOW} in flight"
-    report("FIX orders", case, *figures, f"{_TARGET:,}/CPU s", rates.ours >= _TARGET)
+    report("FIX orders", SOCKET_CASE, *figures, f"{_TARGET:,}/CPU s", rates.ours >= _TARGET)
 
 
 def fix_cpu_s(gateway: Server, traders: Traders) -> float:

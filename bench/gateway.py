@@ -13,22 +13,22 @@ import msgspec
 from bench import fastapi_peer
 from bench.measure import compare, percentile, report, report_rates
 from bench.served import Server, baseline, tapeline
-from bench.settings import ROUNDS
+from bench.settings import ROUNDS, samples, scaled
 from bench.signed_orders import Call, Traders
 from bench.sockets import TIMEOUT_S, converse, framed, succeeded, websockets_to
 
 _API = "/ws-api/v3"
-_PACED_CALLS, _PACE_S = 8000, 0.001
-SOCKET_CALLS, WINDOW = 20_000, 200
-_HTTP_CLIENTS, _HTTP_CALLS_EACH = 50, 100
-_TRADES = _SYNCS = 1000
+_PACED_CALLS, _PACE_S = samples(8000, 500), 0.001
+SOCKET_CALLS, WINDOW = scaled(20_000, 2000), 200
+SOCKET_CASE = f"usual, {SOCKET_CALLS:,}, {WINDOW} in flight"
+_HTTP_CLIENTS, _HTTP_CALLS_EACH = scaled(50, 5), 100
+_TRADES = _SYNCS = samples(1000, 100)
 
 
 def run() -> None:
     with tapeline() as (gateway, new_traders):
         rate = SOCKET_CALLS / median(socket_cpu_s(gateway, new_traders()) for _ in range(ROUNDS))
-        case = f"usual, {WINDOW} in flight"
-        report("WS orders", case, f"{rate:,.0f}/s", "", "", "20,000/CPU s", rate >= 20_000)
+        report("WS orders", SOCKET_CASE, f"{rate:,.0f}/s", "", "", "20,000/CPU s", rate >= 20_000)
         _compare_http(gateway, new_traders)
         report_latency("Order answer", "1,000/s", answer_latencies_s(gateway, new_traders()), 1)
         report_latency("Trade to WS", "from order", _trade_latencies_s(gateway, new_traders()), 5)
@@ -36,9 +36,10 @@ def run() -> None:
 
 def report_latency(what: str, case: str, samples_s: list[float], target_ms: int) -> None:
     p50_ms, p99_ms = (percentile(samples_s, share) * 1000 for share in (0.5, 0.99))
-    case, target = f"{case}, p50 {p50_ms:.2f} ms", f"p99 under {target_ms} ms"
     sync = f"{percentile(_sync_latencies_s(), 0.99) * 1000:.2f} ms sync"
-    report(what, case, f"{p99_ms:.2f} ms", sync, "", target, p99_ms < target_ms)
+    report(what, f"{case}, median", f"{p50_ms:.2f} ms")
+    target = f"under {target_ms} ms"
+    report(what, f"{case}, p99", f"{p99_ms:.2f} ms", sync, "", target, p99_ms < target_ms)
 
 
 def _sync_latencies_s() -> list[float]:

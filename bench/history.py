@@ -18,6 +18,7 @@ from bench.children import children
 from bench.commands import command_batches
 from bench.measure import percentile, report
 from bench.order_flow import ACCOUNTS, usual
+from bench.settings import samples, with_a_tenth
 from flows.audit import fill_tables
 from flows.core import run_core
 from sinks.clickhouse.database import connect
@@ -29,7 +30,7 @@ from tapeline.store import open_store
 
 SIZE = 10_000_000
 _TARGET_MS = 50
-_ROUNDS = 80
+_ROUNDS = samples(80, 10)
 _SYMBOLS = 20
 _SEED_COMMANDS = 200_000
 _SPAN = 1_000_000  # Between a sequence number or order id and its next copy.
@@ -46,7 +47,7 @@ def run() -> None:
     with TemporaryDirectory() as scratch:
         folder = DataFolder(Path(scratch))
         start_ms, copies = _store_a_flow(folder), 1
-        for size in SIZE // 10, SIZE:
+        for size in sorted(with_a_tenth(SIZE, _SEED_COMMANDS // 4)):
             copies, trades = _copy(folder, copies, size)
             with children(folder.root, "audit"):
                 times_ms = asyncio.run(_time_calls(folder, start_ms, copies))
@@ -54,11 +55,12 @@ def run() -> None:
             target, met = f"p99 under {_TARGET_MS} ms", p99_ms < _TARGET_MS
             report("History", f"{trades:,} trades", f"{p99_ms:.1f} ms", "", "", target, met)
             for name, each in times_ms.items():
-                print(f"{'':14}{name}: median {median(each):.1f} ms, worst {max(each):.1f} ms")
+                figures = f"{median(each):.1f} ms", f"max {max(each):.1f} ms"
+                report("", f"{size:,}: {name}", *figures)
 
 
 def _store_a_flow(folder: DataFolder) -> int:
-    """Give the time that all of it has."""
+    """Give the time at which it starts."""
     opening, batches = command_batches(usual(_SEED_COMMANDS, symbols=_SYMBOLS))
     with closing(folder.commands.writer()) as writer:
         for batch in opening + batches:

@@ -7,6 +7,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from bench.measure import percentile, report
+from bench.served import WithPast
+from bench.settings import samples, scaled
 from engine.admission.request import operate
 from schemas.notes import Deposit, OpenAccount
 from tapeline.admin import AdminClient
@@ -14,20 +16,18 @@ from tapeline.folder import DataFolder
 from tapeline.identity import establish_identity
 from tests.api.clients import Raw
 from tests.audit.trading import Trading
-from tests.running import Running
 
-ACCOUNTS = 100_000
 _BATCH = 500
-_QUIET_S = 5
+ACCOUNTS = scaled(200) * _BATCH
+_QUIET_S = samples(5, 1)
 
 
 def run() -> None:
     with TemporaryDirectory() as scratch:
         folder = DataFolder(Path(scratch))
         _open_accounts(folder)
-        with Running(folder.root) as exchange, ThreadPoolExecutor() as pool:
+        with WithPast(folder.root) as exchange, ThreadPoolExecutor() as pool:
             trader = Raw(exchange, exchange.account(USDT=1000))
-            exchange.sql("SELECT 1")  # The audit flow has started.
             quiet_until = time.monotonic() + _QUIET_S
             quiet_ms = _latencies_ms(trader, lambda: time.monotonic() > quiet_until)
             owner, started = AdminClient.as_owner(folder, exchange.url), time.monotonic()
@@ -36,14 +36,17 @@ def run() -> None:
             publishing.result()
             took_s = time.monotonic() - started
             size_mb = sum(file.stat().st_size for file in folder.liabilities_dir.iterdir()) / 1e6
-    print(f"A tree of {ACCOUNTS:,} accounts in 3 assets: {took_s:.1f} s, {size_mb:.0f} MB")
+    report(
+        "liabilities", f"{ACCOUNTS:,} accounts, 3 assets", f"{took_s:.1f} s", f"{size_mb:.0f} MB"
+    )
     for name, share in ("median", 0.5), ("p99", 0.99):
         busy, quiet = percentile(busy_ms, share), percentile(quiet_ms, share)
         shown = f"{busy:.1f} ms", f"{quiet:.1f} ms", f"{busy / quiet:.2f}x"
         report(
             "liabilities", f"order while building, {name}", *shown, "2x at most", busy < 2 * quiet
         )
-    print(f"The slowest of {len(busy_ms):,}: {max(busy_ms):.0f} ms, and before {max(quiet_ms):.0f}")
+    slowest = f"{max(busy_ms):.0f} ms", f"{max(quiet_ms):.0f} ms"
+    report("liabilities", "order while building, slowest", *slowest)
 
 
 def _open_accounts(folder: DataFolder) -> None:

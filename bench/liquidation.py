@@ -9,6 +9,7 @@ import gc
 import multiprocessing
 import secrets
 import time
+from itertools import islice
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -19,6 +20,7 @@ from msgspec.structs import replace
 
 from bench.live import send_all
 from bench.measure import report
+from bench.settings import ROUNDS, with_a_tenth
 from engine.admission.order_state import OrderState
 from engine.admission.request import change_collateral, operate, place
 from engine.surveillance.specs import Thresholds
@@ -37,7 +39,6 @@ from tapeline.processes.jobs import tune_collector
 from tapeline.processes.relay import Workers
 
 SIZE = 100_000
-ROUNDS = 3
 TARGET_MS = 100
 
 _SPEC = next(spec for spec in DEMO_MARKETS if spec.symbol == "BTCUSDT-PERP")
@@ -46,6 +47,7 @@ _ENTRY_TICKS, _LOTS = 5_000_000, 10_000  # Each holds 0.1 BTC from 50,000, in cr
 # Half are long. A few of those have little, and the rest from 400 to 1,400 USDT.
 _FEW, _FEW_CENTS = 5, [26_000, 28_000, 30_000, 32_000, 34_000]
 _A_TENTH_CENTS = 60_000
+_AT_ONCE = 50_000  # Orders are refused while the risk flow is far behind.
 
 
 class Timing(NamedTuple):
@@ -55,7 +57,7 @@ class Timing(NamedTuple):
 
 
 def run() -> None:
-    for size in (SIZE, SIZE // 10):
+    for size in with_a_tenth(SIZE, 1000):
         rounds = [timings(size) for _ in range(ROUNDS)]
         few, many = [t for *small, _ in rounds for t in small], [large for *_, large in rounds]
         for failing, samples in [(str(_FEW), few), ("10%", many)]:
@@ -71,7 +73,7 @@ def run() -> None:
                     target,
                     ms < TARGET_MS,
                 )
-            print(f"{'Liquidation':<14}{case + ': closed':<28}{finished:>11.1f} ms", flush=True)
+            report("Liquidation", f"{case}: closed", f"{finished:.1f} ms")
 
 
 def timings(size: int) -> list[Timing]:
@@ -106,12 +108,10 @@ async def _drive(size: int, folder: DataFolder, key: bytes) -> list[Timing]:
         jobs = [tasks.create_task(job) for job in (exchange.run(), workers.run(listener))]
         while not workers.risk.batch:
             await asyncio.sleep(0.01)
-        cents = await _open_positions(exchange, size)
+        cents = await _open_positions(exchange, workers, size)
         stopwatch, found = _Stopwatch(exchange), []
         for limit_cents in [*_FEW_CENTS, _A_TENTH_CENTS]:
-            settled = exchange.view.number
-            while workers.risk.batch < settled:
-                await asyncio.sleep(0.01)
+            await _risk_catches_up(exchange, workers)
             await asyncio.sleep(0.2)
             failing = {account for account, own in cents.items() if own <= limit_cents}
             found.append(await stopwatch.time(_failing_ticks(limit_cents), failing))
@@ -122,7 +122,13 @@ async def _drive(size: int, folder: DataFolder, key: bytes) -> list[Timing]:
     return found
 
 
-async def _open_positions(exchange: LiveExchange, size: int) -> dict[int, int]:
+async def _risk_catches_up(exchange: LiveExchange, workers: Workers) -> None:
+    settled = exchange.view.number
+    while workers.risk.batch < settled:
+        await asyncio.sleep(0.01)
+
+
+async def _open_positions(exchange: LiveExchange, workers: Workers, size: int) -> dict[int, int]:
     """Odd accounts sell to even ones. Gives what each long started with."""
     longs = range(2, size + 1, 2)
     cents = {a: 40_001 + 100_000 * i // len(longs) for i, a in enumerate(longs)}
@@ -142,7 +148,9 @@ async def _open_positions(exchange: LiveExchange, size: int) -> dict[int, int]:
             for a in range(1, size + 1)
         ),
     ]:
-        await send_all(exchange, requests)
+        while some := list(islice(requests, _AT_ONCE)):
+            await send_all(exchange, iter(some))
+            await _risk_catches_up(exchange, workers)
     assert exchange.view.futures.contracts[_MARKET].open_interest_lots == len(longs) * _LOTS
     return cents
 

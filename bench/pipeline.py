@@ -21,7 +21,7 @@ from bench.live import send_all
 from bench.measure import report
 from bench.order_flow import Flow, usual
 from bench.served import Server
-from bench.settings import with_a_tenth
+from bench.settings import ROUNDS, with_a_tenth
 from engine.admission.admission import MAX_BATCH_COMMANDS
 from engine.admission.request import Request
 from flows.live import LiveExchange
@@ -55,7 +55,7 @@ class Trial(NamedTuple):
 
 def run() -> None:
     tune_collector()
-    for size in with_a_tenth(SIZE):
+    for size in with_a_tenth(SIZE, 20_000):
         flow = usual(size, symbols=20)
         assert flow.steps  # They are made off the clock.
         gc.freeze()
@@ -63,9 +63,9 @@ def run() -> None:
         rate, lag = f"{best.rate:,.0f}/s", f"{best.lags_s['audit']:.1f} s"
         target, met = f"{_TARGET_RATE:,}/s, {_MAX_LAG_S} s", best.rate >= _TARGET_RATE
         report("Every flow", flow.name, rate, "", lag, target, met and best.holds)
-        lags = ", ".join(f"{role} {lag_s:.1f}" for role, lag_s in best.lags_s.items())
-        costs = ", ".join(f"{role} {cpu_us:.2f}" for role, cpu_us in best.cpu_us.items())
-        print(f"{'':14}lag in s: {lags}. CPU µs a command: {costs}")
+        for role, cpu_us in best.cpu_us.items():
+            lag = f"{best.lags_s[role]:.1f} s lag" if role in best.lags_s else ""
+            report("Every flow", f"{flow.size:,}: {role}", f"{cpu_us:.2f} µs CPU", lag)
 
 
 def highest(flow: Flow) -> Trial:
@@ -73,7 +73,7 @@ def highest(flow: Flow) -> Trial:
     trials = [trial(flow, 1e9)]
     low, high = 0.0, trials[0].rate
     pace = min(1.02 * _TARGET_RATE, 0.75 * high)
-    while not trials[0].holds and len(trials) < _TRIALS:
+    while not trials[0].holds and len(trials) < _TRIALS and sum(t.holds for t in trials) < ROUNDS:
         trials.append(trial(flow, pace))
         low, high = (pace, high) if trials[-1].holds else (low, pace)
         pace = (max(low, high / 2) + high) / 2

@@ -3,13 +3,14 @@
 import time
 
 from bench.measure import report
+from bench.settings import ROUNDS, scaled
 from tests.chains.custodian import Custodian
 from tests.chains.nodes import Anvil, Litecoind
 
-FEW, MANY = 100, 100_000
+FEW, MANY = 100, scaled(100_000, 100)
 _BLOCKS = 10
 _PAYMENTS = 20  # In each block, and half of them to customers.
-_ROUNDS = 7
+_ROUNDS = 2 * ROUNDS + 1
 
 
 def run() -> None:

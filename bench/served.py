@@ -6,6 +6,7 @@ import re
 import socket
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,6 +17,9 @@ from bench.signed_orders import Traders
 from tapeline.admin import create_account
 from tapeline.compiled import ROOT
 from tapeline.folder import DataFolder
+from tests.running import Running, eventually
+
+_PATIENCE_S = 900
 
 
 class Server(NamedTuple):
@@ -33,10 +37,28 @@ class Server(NamedTuple):
         return pages * os.sysconf("SC_PAGE_SIZE")
 
 
+class WithPast(Running):
+    """For a folder whose long log is new to it. It has started when every flow has caught up."""
+
+    def launch(self) -> "WithPast":
+        super().launch()
+        eventually(lambda: self.process.poll() or " at http" in self.output, _PATIENCE_S)
+        return self
+
+    def start(self) -> "WithPast":
+        super().start()
+        eventually(self._has_caught_up, _PATIENCE_S)
+        return self
+
+    def _has_caught_up(self) -> bool:
+        time.sleep(0.2)
+        return all((s["lag_batches"] or 0) <= 2 for s in self.admin("GET", "/status")["stages"])
+
+
 @contextmanager
-def serving(folder: DataFolder, *options: str) -> Iterator[Server]:
+def serving(folder: DataFolder, *options: str, command: str = "serve") -> Iterator[Server]:
     """The gateway of a whole `tapeline serve`, once it takes orders."""
-    arguments = ["serve", *options, "--port", "0", "--data", str(folder.root)]
+    arguments = [command, *options, "--port", "0", "--data", str(folder.root)]
     with subprocess.Popen(
         [sys.executable, "-m", "tapeline", *arguments],
         cwd=ROOT,

@@ -11,6 +11,11 @@ def scaled(size: int, least: int = 1) -> int:
     return max(least, round(size * SCALE))
 
 
+def samples(count: int, least: int) -> int:
+    """For a duration, which a smoke run shortens, and in which more would show nothing new."""
+    return min(count, scaled(count, least))
+
+
 def with_a_tenth(size: int, least: int = 1) -> list[int]:
     """The size to scale, and a tenth of it. Another scale leaves the tenth to the usual run."""
     return [size, size // 10] if SCALE == 1 else [scaled(size, least)]

@@ -215,7 +215,7 @@ def _detail(operator: Operator, account: int) -> AccountDetail:
         name=password.name if password else None,
         level=found.level,
         has_totp=account in service.view.registry.custody.totps,
-        open_orders=len(service.view.orders[account].oldest_first()),
+        open_orders=len(service.view.orders[account].by_id),
         balances=[
             ShownBalance(asset=a.name, available=plain(free, a.scale), held=plain(held, a.scale))
             for a, free, held in service.balances(account)

@@ -1,8 +1,8 @@
 """Every call of the Binance, Hyperliquid and admin APIs, one at a time, the slowest first.
 
-The lists are the gateway's own, and a call that fails fails the run. A time is the client's, over
-a connection that stays open. Beside it is the CPU time of the gateway's loop, for which all other
-clients had to wait.
+The lists are the gateway's own, and a call that fails fails the run. A time is the client's median,
+over a connection that stays open. Beside it is the CPU time of the gateway's loop, for which all
+other clients had to wait.
 """
 
 import time
@@ -15,9 +15,11 @@ from typing import NamedTuple
 from bench.endpoints import admin, binance, hyperliquid
 from bench.endpoints.scene import Http, RefusedError, Scene, scene_in
 from bench.measure import percentile, report
+from bench.settings import samples
 from tests.routes import routes_of
 
-_MOST_SAMPLES, _LEAST_SAMPLES, _ENOUGH_S = 100, 5, 0.4
+_MOST_SAMPLES, _LEAST_SAMPLES, _ENOUGH_S = samples(100, 1), samples(5, 1), 0.4
+_SETTLING_S = 0.0002  # The kernel counts a thread's time when it sleeps.
 
 
 class Timing(NamedTuple):
@@ -44,7 +46,7 @@ def run() -> None:
     for name, (median_ms, p99_ms, loop_ms, count) in sorted(
         timings.items(), key=lambda pair: pair[1], reverse=True
     ):
-        figures = f"p50 {median_ms:.2f} ms", f"p99 {p99_ms:.2f} ms", f"of {count}"
+        figures = f"{median_ms:.2f} ms", f"p99 {p99_ms:.1f} ms", f"of {count}"
         report("", name, *figures, f"loop {loop_ms:.2f} ms")
     for name, reason in untimed.items():
         report("", name, "not timed", target=reason)
@@ -60,6 +62,7 @@ def _time(scene: Scene, prepare: Callable[[], Http]) -> Timing:
         loop_s, start_s = scene.loop_cpu_s(), time.perf_counter()
         answer = scene.round_trip(call)
         times_ms.append((time.perf_counter() - start_s) * 1000)
+        time.sleep(_SETTLING_S)
         loops_ms.append((scene.loop_cpu_s() - loop_s) * 1000)
         call.checked(*answer)
     return Timing(median(times_ms), percentile(times_ms, 0.99), median(loops_ms), len(times_ms))

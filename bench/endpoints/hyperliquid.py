@@ -29,6 +29,8 @@ def calls(scene: Scene) -> dict[str, Callable[[], Http]]:
     terms = {"user": signer.wallet.address, "coin": "BTC", "startTime": 0, "oid": signer.rest()}
     terms["req"] = {"coin": "BTC", "interval": "1m"}
     queries = {f"/info {name}": partial(_post, "/info", terms | {"type": name}) for name in QUERIES}
+    coarse = terms | {"type": "l2Book", "nSigFigs": 2}
+    queries["/info l2Book, to 2 figures"] = partial(_post, "/info", coarse)
     return queries | {f"/exchange {name}": partial(signer.prepare, name) for name in _ACTIONS}
 
 

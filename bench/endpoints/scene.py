@@ -13,23 +13,26 @@ from urllib.parse import urlencode
 import numpy as np
 
 from api.admin.terms import MarketTerms
+from api.keys import new_key_id
 from bench.commands import Engine, order_requests
 from bench.order_flow import ACCOUNTS, MID_TICKS, resting, usual
 from bench.peer import TAKE
+from bench.served import WithPast
 from bench.settings import scaled
 from engine.admission.request import change_collateral, operate
 from monitoring.clock import now_us
 from schemas.batches import CommandBatch
-from schemas.notes import Deposit, ListMarket, OpenAccount, SetMark, Transfer
+from schemas.notes import Deposit, IssueKey, ListMarket, OpenAccount, SetMark, Transfer
 from schemas.specs import HOUR_US
 from tapeline.admin import AdminClient, NewAccount
 from tapeline.folder import DataFolder
 from tapeline.identity import establish_identity
-from tests.running import Running, eventually
+from tests.running import Running
 from tests.wallet_api.paper_chain import PaperChain
 
 TRADER = 1
 _ACCOUNTS, _COMMANDS, _LEVELS, _OPEN_ORDERS = 100_000, 200_000, 20_000, 1000
+_LAPS, _LAP_US = 100, HOUR_US // 5
 _SPOT, _PERPETUAL, _BTC, _USDT, _UNITS = 1, 3, 1, 2, 10**8
 _CONFIG = "[access]\naddress_weight_per_minute = 100_000_000\n"
 # A batch, and any of Hyperliquid's actions, fails inside a 200.
@@ -94,7 +97,7 @@ def scene_in(scratch: Path) -> Iterator[Scene]:
     establish_identity(folder, sandbox=True)
     sizes = (
         scaled(_ACCOUNTS, ACCOUNTS),
-        scaled(_COMMANDS, 2000),
+        scaled(_COMMANDS, 5000),
         scaled(_LEVELS),
         scaled(_OPEN_ORDERS),
     )
@@ -103,8 +106,7 @@ def scene_in(scratch: Path) -> Iterator[Scene]:
             writer.append(batch.encode())
     config.write_text(_CONFIG)
     words = "{:,} accounts. On spot and perpetual each: {:,} commands, {:,} levels, {:,} own orders"
-    with Running(folder.root, "--config", config) as exchange:
-        eventually(lambda: _has_caught_up(exchange), 600)
+    with WithPast(folder.root, "--config", config) as exchange:
         AdminClient.as_owner(folder, exchange.url).call("POST", "/liabilities", timeout_s=600)
         exchange.list_market("DEALT", coin="DEALT")
         PaperChain(exchange).close()
@@ -115,38 +117,33 @@ def scene_in(scratch: Path) -> Iterator[Scene]:
             yield scene
 
 
-def _has_caught_up(exchange: Running) -> bool:
-    return all(
-        (each["lag_batches"] or 0) <= 2 for each in exchange.admin("GET", "/status")["stages"]
-    )
-
-
 def _past(accounts: int, commands: int, levels: int, open_orders: int) -> Iterator[CommandBatch]:
     """Twenty hours of the usual flow, in which the trader was the only taker."""
-    steps, own = usual(commands, levels=levels).table, resting(open_orders, symbols=1).table
-    steps["account"][steps["kind"] == TAKE] = own["account"] = TRADER
+    lap, own = usual(commands // _LAPS).table, resting(open_orders, symbols=1).table
+    lap["account"][lap["kind"] == TAKE] = own["account"] = TRADER
     own["price_ticks"] += np.where(own["is_buy"], -MID_TICKS // 20, MID_TICKS // 20)
-    steps, start_us = np.concatenate([steps, own]), now_us() - 20 * HOUR_US
-    engine = Engine(
-        start_us, command_us=19 * HOUR_US // (2 * (accounts + len(steps)) + 4 * ACCOUNTS)
-    )
+    engine = Engine(now_us() - (_LAPS + 3) * _LAP_US)
     yield from engine.execute(map(operate, _opening(accounts)))
     margins = [Transfer(account, _USDT, 10**7 * _UNITS) for account in range(1, ACCOUNTS + 1)]
     yield from engine.execute(map(change_collateral, margins))
-    for market in _SPOT, _PERPETUAL:
-        steps["market"] = market
-        yield from engine.execute(order_requests(steps.tolist(), engine.view.last_sequence + 1))
+    for steps in usual(0, levels=levels).table, own, *[lap] * _LAPS:
+        engine.now_us += _LAP_US
+        yield from engine.execute([])  # Any funding that is due, or it would shift the orders' ids.
+        for market in _SPOT, _PERPETUAL:
+            steps["market"] = market
+            yield from engine.execute(order_requests(steps.tolist(), engine.view.last_sequence + 1))
 
 
 def _opening(accounts: int) -> Iterator[Any]:
-    terms = {"quote": "USDT", "tick": "0.01", "lot": "0.00001", "max_open_orders": 0}
-    for kind in {}, {"perpetual": True, "index_lasts_s": "86400", "min_notional": "0"}:
-        yield from (
-            ListMarket(MarketTerms(base=b, **terms | kind).spec({})) for b in ("BTC", "ETH")
-        )
+    spot = {"quote": "USDT", "tick": "0.01", "lot": "0.00001", "max_open_orders": 0}
+    tiers = [{"max_notional": "100000000", "max_leverage": 100, "maintenance": "0.005"}]
+    more = {"perpetual": True, "index_lasts_s": "86400", "min_notional": "0", "margin_tiers": tiers}
+    for terms in spot, spot | more:
+        yield from (ListMarket(MarketTerms(base=base, **terms).spec({})) for base in ("BTC", "ETH"))
     yield SetMark(_PERPETUAL, MID_TICKS)
     for account in range(1, accounts + 1):
         yield OpenAccount(account == TRADER)
+        yield IssueKey(new_key_id(), account)
         yield Deposit(account, _USDT, (3 * 10**7 if account <= ACCOUNTS else 100) * _UNITS)
     for account in range(1, ACCOUNTS + 1):
         yield Deposit(account, _BTC, 10**6 * _UNITS)
