@@ -66,8 +66,8 @@ def run() -> None:
     kept_up = rate >= 0.98 * TRADES_PER_S
     case = f"{TRADES_PER_S:,} trades/s, {measured_s} s"
     report("page updates", case, f"{rate:,.0f}/s")
-    for what, samples, most_ms in (("page frame", frames_ms, 50), ("page input", keys_ms, 100)):
-        p50, p99 = percentile(samples, 0.5), percentile(samples, 0.99)
+    for what, times_ms, most_ms in (("page frame", frames_ms, 50), ("page input", keys_ms, 100)):
+        p50, p99 = percentile(times_ms, 0.5), percentile(times_ms, 0.99)
         figures = f"p99 {p99:.0f} ms", f"p50 {p50:.0f} ms", ""
         report(what, case, *figures, f"p99 under {most_ms} ms", kept_up and p99 < most_ms)
     report(
