@@ -26,6 +26,7 @@ from sinks.clickhouse.progress import Progress
 from sinks.clickhouse.protocol import DATABASE
 from sinks.history import History
 from tapeline.folder import DataFolder
+from tapeline.identity import establish_identity
 from tapeline.store import open_store
 
 SIZE = 10_000_000
@@ -46,6 +47,7 @@ _SHIFTS = {
 def run() -> None:
     with TemporaryDirectory() as scratch:
         folder = DataFolder(Path(scratch))
+        establish_identity(folder, sandbox=False)
         start_ms, copies = _store_a_flow(folder), 1
         for size in sorted(with_a_tenth(SIZE, _SEED_COMMANDS // 4)):
             copies, trades = _copy(folder, copies, size)

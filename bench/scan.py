@@ -29,8 +29,8 @@ def run() -> None:
                 world.mine()
             rounds = [(_block_ms(few), _block_ms(many)) for _ in range(_ROUNDS)]
         few_ms, many_ms = map(min, zip(*rounds, strict=True))
-        shown = f"{many_ms:.1f} ms/block", f"{few_ms:.1f} ms/block", f"{many_ms / few_ms:.2f}x"
-        case = f"{world.kind}, {MANY:,} addresses"
+        shown = f"{many_ms:.1f} ms", f"{few_ms:.1f} ms", f"{many_ms / few_ms:.2f}x"
+        case = f"{world.kind}, a block, {MANY:,} addresses"
         report("scan", case, *shown, f"1.2x that of {FEW}", many_ms <= 1.2 * few_ms)
 
 

@@ -22,7 +22,8 @@ from bench.settings import scaled
 from engine.admission.request import change_collateral, operate
 from monitoring.clock import now_us
 from schemas.batches import CommandBatch
-from schemas.notes import Deposit, IssueKey, ListMarket, OpenAccount, SetMark, Transfer
+from schemas.notes import Deposit, IssueKey, ListMarket, OpenAccount
+from schemas.perpetual_notes import SetMark, Transfer
 from schemas.specs import HOUR_US
 from tapeline.admin import AdminClient, NewAccount
 from tapeline.folder import DataFolder
