@@ -136,7 +136,7 @@ def _past(accounts: int, commands: int, levels: int, open_orders: int) -> Iterat
 
 
 def _opening(accounts: int) -> Iterator[Any]:
-    spot = {"quote": "USDT", "tick": "0.01", "lot": "0.00001", "max_open_orders": 0}
+    spot = {"quote": "USDT", "tick": "0.01", "lot": "0.00001", "max_open_orders": 0, "band": "0.1"}
     tiers = [{"max_notional": "100000000", "max_leverage": 100, "maintenance": "0.005"}]
     more = {"perpetual": True, "index_lasts_s": "86400", "min_notional": "0", "margin_tiers": tiers}
     for terms in spot, spot | more:
