@@ -8,7 +8,7 @@ from itertools import count
 from typing import Any
 
 from api.keys import admin_token
-from bench.endpoints.binance import ORDER, WITHDRAWAL, enrolled
+from bench.endpoints.binance import ORDER, WITHDRAWAL
 from bench.endpoints.scene import TRADER, Http, Scene
 from tapeline.identity import read_master_key
 from tests.routes import calls_in
@@ -73,12 +73,17 @@ def _targets(scene: Scene) -> dict[str, Callable[[], object]]:
         call("PUT", f"/blocklist/{(address := new_address())}", {})
         return address
 
+    def enrolled() -> int:
+        call("POST", f"/accounts/{(account := next(idle_accounts))}/totp")
+        return account
+
     def signer() -> str:
         return call("POST", f"/accounts/{next(idle_accounts)}/wallet")["signer_address"]
 
     return {
         "DELETE /accounts/{account}/orders": with_orders,
-        "DELETE /accounts/{account}/totp": lambda: enrolled(scene)["account"].account,
+        "DELETE /accounts/{account}/totp": enrolled,
+        "POST /accounts/{account}/totp": idle_accounts.__next__,
         "POST /accounts/{account}/keys": idle_accounts.__next__,
         "POST /accounts/{account}/wallet": idle_accounts.__next__,
         "DELETE /keys/{api_key}": lambda: scene.newcomer().api_key,

@@ -1,13 +1,10 @@
 """Binance's calls: spot, futures and the wallet. Most are content with the usual parameters."""
 
 import json
-import time
 from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import cycle
 from typing import Any
-
-from pyotp import TOTP
 
 from bench.endpoints.scene import Http, Scene
 from tapeline.admin import NewAccount
@@ -25,7 +22,7 @@ _OLD_PAIR = {"side": "BUY", "quantity": "0.002", "price": "58000", "stopPrice": 
 _PAIR = {"side": "BUY", "quantity": "0.002", "aboveType": "STOP_LOSS", "aboveStopPrice": "65000"}
 _PAIR |= {"belowType": "LIMIT_MAKER", "belowPrice": "58000"}
 _ALWAYS_REFUSED = {"POST /fapi/v1/positionSide/dual", "POST /fapi/v1/multiAssetsMargin"}
-_TOTP, _WITHDRAW = "/sapi/v1/account/totp", "POST /sapi/v1/capital/withdraw"
+_WITHDRAW = "POST /sapi/v1/capital/withdraw"
 
 
 def calls(scene: Scene, routes: Iterable[tuple[str, str]]) -> dict[str, Callable[[], Http]]:
@@ -129,8 +126,6 @@ class _Table:
         return {
             f"{_WITHDRAW}/apply": lambda: WITHDRAWAL | {"account": self._scene.newcomer()},
             f"{_WITHDRAW}/cancel": withdrawn,
-            f"POST {_TOTP}": partial(_offered, self._scene),
-            f"DELETE {_TOTP}": partial(enrolled, self._scene),
         }
 
     def _an_old_order(self, trades_path: str) -> int:
@@ -143,19 +138,3 @@ def isolated_long(scene: Scene, **terms: object) -> NewAccount:
     scene.send(scene.signed("POST /fapi/v1/marginType", account, isolating))
     scene.send(scene.signed("POST /fapi/v1/order", account, ORDER | {"price": "62000"}))
     return account
-
-
-def _offered(scene: Scene) -> Terms:
-    account = scene.newcomer()
-    offer = scene.send(scene.signed(f"POST {_TOTP}/offer", account, {}))
-    codes = TOTP(offer["secret"])
-    now, following = (codes.at(int(time.time()) + ahead_s) for ahead_s in (0, 30))
-    return {"account": account, "nonce": offer["nonce"], "newTotp": now, "totp": following}
-
-
-def enrolled(scene: Scene) -> Terms:
-    """An account with a second factor, and its next code."""
-    terms = _offered(scene)
-    account = terms.pop("account")
-    scene.send(scene.signed(f"POST {_TOTP}", account, terms))
-    return {"account": account, "totp": terms["totp"]}
