@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 # A third of a trading process's share. Calls wait for followers, which any less would starve.
-_FOLLOWER_NICENESS = 5
+FOLLOWER_NICENESS = 5
 _SLICE_NS = 300_000  # About one order's work.
 # Python has no `sched_setattr`, nor has glibc before 2.41.
 _SCHED_SETATTR = {"x86_64": 314, "aarch64": 274}
@@ -29,7 +29,7 @@ def wake_promptly() -> None:
 
 def give_way() -> None:
     """Linux gives each thread its own priority, and as root ClickHouse raises one as it starts."""
-    niceness = os.nice(_FOLLOWER_NICENESS)
+    niceness = os.nice(FOLLOWER_NICENESS)
     for thread in Path("/proc/self/task").iterdir():
         with suppress(ProcessLookupError):
             os.setpriority(os.PRIO_PROCESS, int(thread.name), niceness)

@@ -24,9 +24,8 @@ from tapeline.custody.chains import recall_chains
 from tapeline.errors import ONE_LINE_ERRORS, one_line
 from tapeline.folder import DataFolder
 from tapeline.identity import read_master_key
+from tapeline.processes.priority import FOLLOWER_NICENESS
 from tapeline.solvency.publishing import with_solvency
-
-_NICENESS = 10
 
 
 class TreeBuilder:
@@ -47,7 +46,7 @@ class TreeBuilder:
             stderr=PIPE,
         )
         try:
-            os.setpriority(os.PRIO_PROCESS, process.pid, os.nice(0) + _NICENESS)
+            os.setpriority(os.PRIO_PROCESS, process.pid, os.nice(0) + FOLLOWER_NICENESS)
             note, errors = await asyncio.to_thread(process.communicate)
         finally:
             process.kill()

@@ -69,7 +69,6 @@ def admin(served):
             if parameter["name"] in known:
                 parameter["schema"]["enum"] = known[parameter["name"]]
     _favour_amounts(served)
-    del served["paths"]["/liabilities"]  # It takes no input, and waits for a job of low priority.
     return served | {"paths": {f"/admin/v1{p}": each for p, each in served["paths"].items()}}
 
 
