@@ -1,7 +1,6 @@
 """The WebSocket API and its private streams, message by message."""
 
 import json
-import random
 from contextlib import ExitStack
 from urllib.parse import urlencode
 
@@ -11,6 +10,7 @@ from api.binance.calls import BY_SOCKET_METHOD
 from api.binance.socket_api import MAX_CALLS_IN_FLIGHT
 from tapeline.admin import AdminClient, NewAccount
 from tests.api.clients import ORDER, Raw, now_ms, socket_to
+from tests.fuzz.cases import cases
 from tests.pausing import paused
 
 SUBSCRIBE = "userDataStream.subscribe.signature"
@@ -293,12 +293,13 @@ def test_a_key_keeps_to_its_permissions_and_networks(client, new_client, admin):
     assert holder_of(allowed_networks=["192.0.2.0/24"]).code(SUBSCRIBE) == -2015
 
 
+@pytest.mark.fuzz
 def test_fuzzed_calls_are_each_answered(client):
-    rng, codes = random.Random(3), set()
+    codes = set()
     splices = [b"", b"[" * 20_000, b"9" * 5000, b"\xff", b"\\ud800", b"null", b'"x":', b"1e999"]
     values = [None, True, -1, 10**30, 1e300, 0.5, "", "é&=", "9" * 99, [], ["a"], [[1]], {}]
     names = [*ORDER, "timestamp", "recvWindow", "orderId", "limit", "symbols", "subscriptionId"]
-    for _ in range(1000):
+    for rng in cases(1000):
         terms = ORDER | {"timeInForce": "IOC", rng.choice(names): rng.choice(values)}
         message = client.message(rng.choice([SUBSCRIBE, *BY_SOCKET_METHOD]), **terms).encode()
         if rng.random() < 0.5:

@@ -10,6 +10,7 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from api.hub.connection import MAX_MESSAGE_BYTES
 from tests.api.clients import ORDER, Raw, socket_to
+from tests.fuzz.cases import cases
 from tests.running import Running, eventually
 
 BTC = "BTC/USDT"
@@ -194,12 +195,12 @@ def test_a_client_past_a_limit_is_closed_with_the_reason(exchange):
         assert "Too many messages" in close_of(client).reason
 
 
+@pytest.mark.fuzz
 def test_fuzzed_messages_are_each_answered_and_harm_no_one(exchange, raw):
-    rng = random.Random(2)
     valid = b'{"method":"SUBSCRIBE","params":["ethusdt@trade","ethusdt@depth"],"id":1}'
     splices = [b"", b"[" * 20_000, b"9" * 5000, b"\xff", b"\\ud800", b"null", b'"x":', b"1e999"]
     codes = set()
-    for _ in range(10):
+    for rng in cases(10):
         with socket_to(exchange, "/stream") as client:
             for _ in range(80):
                 at = rng.randrange(len(valid))

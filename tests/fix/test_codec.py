@@ -2,13 +2,14 @@
 
 from contextlib import suppress
 
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from api.fix.codec import Framer, fields, frame, parse
 from api.fix.rejects import LogoutError, RejectError
 from api.fix.shapes import Shape
 from tests.fix.clients import framed
+from tests.fuzz.cases import drawn
 
 values = st.text(st.characters(min_codepoint=2, max_codepoint=255), min_size=1, max_size=12)
 bodies = st.lists(st.tuples(st.sampled_from(["11", "58", "112", "9999"]), values), max_size=4).map(
@@ -47,8 +48,7 @@ def test_messages_come_out_as_they_went_in_however_they_are_split(messages, size
     assert cut(data, size) == messages
 
 
-@settings(max_examples=300)
-@given(bodies, st.integers(0, 10_000), st.integers(1, 255), st.integers(1, 200))
+@drawn(300, bodies, st.integers(0, 10_000), st.integers(1, 255), st.integers(1, 200))
 def test_a_changed_byte_loses_its_message_and_no_other(pairs, place, change, size):
     data = bytearray(framed(pairs))
     data[place % len(data)] ^= change
@@ -56,8 +56,7 @@ def test_a_changed_byte_loses_its_message_and_no_other(pairs, place, change, siz
     assert cut(bytes(data) + b"".join(map(framed, after)), size) == after
 
 
-@settings(max_examples=300)
-@given(noise, st.integers(1, 50))
+@drawn(300, noise, st.integers(1, 50))
 def test_noise_raises_only_what_the_session_answers(text, size):
     with suppress(LogoutError):
         assert cut(text.encode("latin-1"), size) == []

@@ -1,6 +1,5 @@
 """The session layer's rules. An unsupported message (R) gets an answer that is kept (j)."""
 
-import random
 import socket
 from contextlib import suppress
 from itertools import count
@@ -8,6 +7,7 @@ from itertools import count
 import pytest
 
 from tests.fix.clients import framed, stamp
+from tests.fuzz.cases import cases
 
 _names = count()
 
@@ -166,11 +166,12 @@ def test_a_client_that_does_not_read_is_dropped(client):
         send_160_megabytes()
 
 
+@pytest.mark.fuzz
 def test_any_messages_leave_the_numbers_whole_and_others_unharmed(exchange, raw, client):
-    rng, account = random.Random(1), exchange.account()
+    account = exchange.account()
     tags = [7, 16, 36, 45, 112, 123, 141, 95, 96, 354, 355, 11, 55, 54, 38, 40, 44, 146, "", "x"]
     values = [0, 1, 2, 3, 40, -1, "Y", "N", "", "9" * 30, "\xb2", "a\x01b", "BTCUSDT"]
-    for _ in range(60):
+    for rng in cases(60):
         fuzzer = raw(account)
         assert fuzzer.log_on({141: "Y"})[35] == "A"
         for _ in range(30):

@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from api.hyperliquid.info.calls import CALLS
+from tests.fuzz.cases import drawn
 
 KINDS = ["allMids", "l2Book", "bbo", "trades", "candle", "activeAssetCtx", "orderUpdates"]
 KINDS += ["userEvents", "userFills", "userFundings", "clearinghouseState", "spotState"]
@@ -66,6 +67,7 @@ def test_any_query_is_answered_or_refused(traded):
     assert status_of(b" " * 70_000) == 413
 
 
+@pytest.mark.fuzz
 def test_any_message_leaves_the_socket_working(traded, socket):
     live, channels = socket(), set()
     live.send("ping")
@@ -73,8 +75,7 @@ def test_any_message_leaves_the_socket_working(traded, socket):
     methods = st.sampled_from(["subscribe", "unsubscribe"])
     changes = st.fixed_dictionaries({"method": methods, "subscription": queries(KINDS, traded)})
 
-    @SHARING
-    @given(damaged(changes))
+    @drawn(120, damaged(changes))
     def send(message):
         live.wire.send(message)
         live.send("ping")

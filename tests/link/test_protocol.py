@@ -4,7 +4,6 @@ import asyncio
 from contextlib import asynccontextmanager, suppress
 
 import pytest
-from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec import Raw, msgpack
 from websockets import ConnectionClosed
@@ -22,6 +21,7 @@ from schemas.notes import Conditions, IssueKey, UseNonce
 from streams.sockets import host_and_port, listen
 from tapeline.folder import DataFolder
 from tests.futures_streams.clients import run
+from tests.fuzz.cases import drawn
 from tests.link.parts import running
 
 KEY = b"master"
@@ -60,8 +60,7 @@ def test_each_field_of_a_request_crosses_or_is_known_to_stay():
         assert [getattr(twin, name) for name in TERMS] == [getattr(request, name) for name in TERMS]
 
 
-@settings(max_examples=500)
-@given(st.sampled_from(WRITTEN), st.integers(0, 99), st.integers(0, 9), st.binary(max_size=9))
+@drawn(500, st.sampled_from(WRITTEN), st.integers(0, 99), st.integers(0, 9), st.binary(max_size=9))
 def test_damaged_messages_are_read_or_refused(written, at, cut, put):
     def damaged(data):
         return data[: at % len(data)] + put + data[at % len(data) + cut :]

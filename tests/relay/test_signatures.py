@@ -16,6 +16,7 @@ from api.hyperliquid.http import HttpError
 from api.hyperliquid.signing import signer_of
 from tapeline.cli import app
 from tapeline.errors import UserError
+from tests.fuzz.cases import TIMES, cases
 from tests.link.parts import KEY_WEIGHT, Gateway
 from tests.relay.conftest import GTC, OK, envelope, now_ms, refusal, sdk, status
 from tests.running import eventually
@@ -183,17 +184,18 @@ def mutated(random, value):
     return changed
 
 
+@pytest.mark.fuzz
 def test_fuzzed_bodies_are_read_or_refused():
-    rng, wallet, read = random.Random(1), Account.from_key(b"\1" * 32), 0
+    wallet, read = Account.from_key(b"\1" * 32), 0
     seeds = [transfer(wallet, 1), envelope(wallet, {"type": "scheduleCancel", "time": 5}, 1)]
-    for _ in range(3000):
+    for rng in cases(3000):
         body = bytearray(json.dumps(mutated(rng, rng.choice(seeds))).encode())
         if rng.random() < 0.3:
             body[rng.randrange(len(body))] = rng.randrange(256)
         with suppress(HttpError):
             signer_of(read_envelope(bytes(body)))
             read += 1
-    assert 100 < read < 2900
+    assert 100 < read / TIMES < 2900
     with pytest.raises(HttpError):
         read_envelope(b'{"action":{"x":' + b"[" * 60_000)
 

@@ -10,7 +10,7 @@ from decimal import Decimal
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from connectors.order_file import table
@@ -23,6 +23,7 @@ from schemas.markets import Market
 from schemas.note_codec import read_notes
 from sinks.columns import view
 from tapeline.errors import UserError
+from tests.fuzz.cases import drawn
 from tests.replay.samples import HEADER, SAMPLE, pick
 
 
@@ -204,8 +205,7 @@ SCRAPS = st.binary(max_size=3) | st.sampled_from([bytes([byte]) for byte in b'",
 EDITS = st.lists(st.tuples(st.integers(0, 4000), st.integers(0, 12), SCRAPS), max_size=3)
 
 
-@settings(max_examples=300)
-@given(st.sampled_from(list(SPELLINGS)), EDITS)
+@drawn(300, st.sampled_from(list(SPELLINGS)), EDITS)
 def test_a_damaged_file_is_read_or_refused(read, name, edits):
     data = SPELLINGS[name]
     data = bytearray(data.encode() if isinstance(data, str) else data)

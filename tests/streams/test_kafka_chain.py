@@ -7,6 +7,7 @@ from zlib_ng.zlib_ng import crc32
 
 from streams.kafka_chain import HEADER_BYTES, PIECE_BYTES, Anchor, Chain, chained, decode, encode
 from streams.log import LogDamaged, LogError, Record
+from tests.fuzz.cases import drawn
 from tests.streams.helpers import messages_of
 
 
@@ -53,7 +54,7 @@ def test_any_flipped_bit_or_cut_is_reported_by_the_next_record_at_the_latest():
             accepted([spoiled, second])
 
 
-@given(st.integers(0, HEADER_BYTES), st.binary(max_size=40), st.binary(max_size=9))
+@drawn(100, st.integers(0, HEADER_BYTES), st.binary(max_size=40), st.binary(max_size=9))
 def test_a_fuzzed_header_with_a_good_checksum_never_makes_a_false_record(at, noise, tail):
     (message,) = messages_of([b"payload"])
     fields = (message[:at] + noise + message[at + len(noise) :])[: HEADER_BYTES - 4]

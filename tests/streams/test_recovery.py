@@ -1,6 +1,5 @@
 """What a crash may leave is repaired, and anything else is reported."""
 
-import random
 import shutil
 from contextlib import closing
 from dataclasses import replace
@@ -17,6 +16,7 @@ from streams.segment import (
     extend_chain,
     pack_record_header,
 )
+from tests.fuzz.cases import cases
 from tests.streams.helpers import drain, fill, numbers, payload, read_all, up_to
 
 either_kind = pytest.mark.parametrize("durable", [True, False])
@@ -207,13 +207,13 @@ def test_a_position_from_another_log_is_refused(tmp_path):
         read_all(log, Position(2, b"x" * 32))
 
 
+@pytest.mark.fuzz
 @either_kind
 def test_fuzzed_files_give_every_synced_record_or_an_error(tmp_path, durable):
     log = crashed(FileLog(tmp_path / "log", durable=durable, segment_bytes=700), 7, unsynced=4)
     files = contents(log)
     outcomes = set()
-    for seed in range(300):
-        chance = random.Random(seed)
+    for chance in cases(300):
         path = chance.choice([*segments(log), log.directory / "published"])
         content = bytearray(files[path])
         start, source = (chance.randrange(min(len(content), 900)) for _ in range(2))
@@ -227,8 +227,8 @@ def test_fuzzed_files_give_every_synced_record_or_an_error(tmp_path, durable):
             outcomes.add("reported")
         else:
             outcomes.add("whole" if len(found) == 11 else "cut")
-            assert found == up_to(max(7, len(found))), seed
+            assert found == up_to(max(7, len(found)))
             with closing(log.writer()) as writer:
-                assert writer.last_number == len(found), seed
+                assert writer.last_number == len(found)
         restore(files)
     assert outcomes == {"reported", "whole", "cut"}
