@@ -28,7 +28,7 @@ def write_note(out: BytesWriter, sequence: i64, note: Note) -> i64:
 def read_note(data: bytes, note_at: i64) -> Note:
     try:
         note: Note = _DECODER.decode(data[note_at + _HEADER_BYTES : _end_of(data, note_at)])
-    except DecodeError as error:
+    except (DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise UnknownFormatError(f"command {read_i64_le(data, note_at)}", error) from error
     return note
 
@@ -38,10 +38,16 @@ def read_notes(data: bytes) -> list[tuple[int, Note]]:
     found: list[tuple[int, Note]] = []
     note_at: i64 = 0
     while note_at < len(data):
+        end = _end_of(data, note_at)
         found.append((read_i64_le(data, note_at), read_note(data, note_at)))
-        note_at = _end_of(data, note_at)
+        note_at = end
     return found
 
 
 def _end_of(data: bytes, note_at: i64) -> i64:
-    return note_at + _HEADER_BYTES + i64(read_i32_le(data, note_at + 8))
+    start = note_at + _HEADER_BYTES
+    if start <= len(data):
+        end = start + i64(read_i32_le(data, note_at + 8))
+        if start <= end <= len(data):
+            return end
+    raise UnknownFormatError("a note", "its size does not fit its batch")

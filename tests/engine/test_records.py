@@ -2,7 +2,7 @@
 
 import re
 import shutil
-from contextlib import suppress
+from contextlib import closing, suppress
 from random import Random
 
 import numpy as np
@@ -26,10 +26,13 @@ from schemas.note_codec import read_notes
 from schemas.notes import ListMarket
 from schemas.snapshot import SnapshotError, seal, unseal
 from tapeline import compiled
+from tapeline.folder import DataFolder
 from tests.engine.flow import random_request
 from tests.engine.flow_notes import MARKETS
 from tests.engine.pipeline import Core, opened
 from tests.engine.rows import read_rows, rebatch
+from tests.fuzz.cases import cases
+from tests.recorded.record import FOLDER
 
 NOT_SOURCE = shutil.ignore_patterns("*.so", "__pycache__")
 LAYOUTS = [
@@ -118,17 +121,39 @@ def test_a_reader_stops_at_an_unknown_field_of_a_market(inside):
         read_notes(framed(msgpack.encode(note)))
 
 
-@given(st.data())
-def test_a_garbled_batch_or_note_is_read_or_refused_with_no_other_error(data):
-    def garbled(payload):
-        at = data.draw(st.integers(0, len(payload) - 1))
-        return payload[:at] + data.draw(st.binary(max_size=3)) + payload[at + 1 :]
+def garbled(random, payload):
+    at = random.randrange(len(payload))
+    noise = random.choice([random.randbytes(random.randrange(5)), b"\xff" * 4, b"\x91" * 9999])
+    return payload[:at] + noise + payload[at + random.choice([0, len(noise), len(payload)]) :]
 
-    with suppress(UnknownFormatError):
-        batch = CommandBatch.decode(garbled(CommandBatch(1, 2, 3, notes=b"abc").encode()))
-        assert CommandBatch.decode(batch.encode()) == batch
-    with suppress(UnknownFormatError):
-        assert len(read_notes(framed(garbled(msgpack.encode(ListMarket(MARKETS[0])))))) == 1
+
+@pytest.mark.fuzz
+def test_a_garbled_batch_or_note_is_read_or_refused_with_no_other_error(tmp_path):
+    with closing(DataFolder(shutil.copytree(FOLDER.root, tmp_path / "d")).commands.reader()) as log:
+        core = Core()
+        batches = [core.process(CommandBatch.decode(record.payload)) for record in log.read()]
+    noted, outcomes = [batch.notes for batch in batches if batch.notes], set()
+    for random in cases(1000):
+        with suppress(UnknownFormatError):
+            batch = EventBatch.decode(garbled(random, random.choice(batches).encode()))
+            assert EventBatch.decode(batch.encode()) == batch
+        try:
+            read_notes(garbled(random, random.choice(noted)))
+            outcomes.add("read")
+        except UnknownFormatError:
+            outcomes.add("refused")
+    assert outcomes == {"read", "refused"}
+
+
+@pytest.mark.fuzz
+def test_a_garbled_snapshot_is_refused(busy):
+    states = [busy.view, busy.core.settlement, busy.core.lanes[1]]
+    saved = [(type(state), state.snapshot()) for state in states]
+    for random in cases(300):
+        kind, whole = random.choice(saved)
+        if (damaged := garbled(random, whole)) != whole:
+            with pytest.raises(SnapshotError):
+                kind(damaged)
 
 
 @pytest.mark.parametrize("kind", [View, Settlement, Lane])
