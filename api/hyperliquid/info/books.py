@@ -13,6 +13,8 @@ from schemas.amounts import divide_up
 from schemas.codes import Side
 from schemas.markets import Market
 
+_MAX_MERGED_LEVELS = 5000  # Or one coarse level could walk the whole book, on the event loop.
+
 
 class Grain(NamedTuple):
     """How much of a book is shown, and how finely."""
@@ -79,7 +81,8 @@ def _levels(context: Context, market: Market, side: int, grain: Grain) -> Iterat
         step: int = grain.mantissa * 10 ** (len(str(units)) - grain.figures)
         return (units // step if side == Side.BUY else divide_up(units, step)) * step
 
-    for units, merged in groupby(_offers(context, market, side), rounded_units):
+    offers = islice(_offers(context, market, side), _MAX_MERGED_LEVELS)
+    for units, merged in groupby(offers, rounded_units):
         yield {
             "px": usd(market, units),
             "sz": size(market, sum(lots for _, lots in merged)),
