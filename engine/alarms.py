@@ -15,31 +15,32 @@ class Alarms:
     """
 
     def __init__(self) -> None:
-        self._ticks: Final[dict[int, int]] = {}  # By owner.
+        self.ticks: Final[dict[int, int]] = {}  # By owner.
         self._heap: list[tuple[int, int]] = []
 
     def set(self, owner: int, ticks: int) -> None:
         """If the owner already has one that rings sooner, that stays."""
-        if owner in self._ticks and self._ticks[owner] <= ticks:
+        if owner in self.ticks and self.ticks[owner] <= ticks:
             return
-        self._ticks[owner] = ticks
+        self.ticks[owner] = ticks
         heappush(self._heap, (ticks, owner))
-        if len(self._heap) > 2 * len(self._ticks) + _SPARE_ENTRIES:
-            self._heap = [(at, each) for each, at in self._ticks.items()]
+        if len(self._heap) > 2 * len(self.ticks) + _SPARE_ENTRIES:
+            self._heap = [(at, each) for each, at in self.ticks.items()]
             heapify(self._heap)
 
     def clear(self, owner: int) -> None:
-        self._ticks.pop(owner, None)
+        self.ticks.pop(owner, None)
 
-    def is_due(self, ticks: int) -> bool:
-        return len(self._heap) > 0 and self._heap[0][0] <= ticks
+    def soonest_ticks(self) -> int:
+        """None rings before this. There must be an alarm."""
+        return self._heap[0][0]
 
     def ringing(self, ticks: int) -> list[int]:
         """Clear the alarms that this price reaches, and give their owners."""
         owners: list[int] = []
-        while self.is_due(ticks):
+        while self._heap and self.soonest_ticks() <= ticks:
             at, owner = heappop(self._heap)
-            if self._ticks.get(owner) == at:
-                del self._ticks[owner]
+            if self.ticks.get(owner) == at:
+                del self.ticks[owner]
                 owners.append(owner)
         return owners

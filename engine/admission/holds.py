@@ -8,7 +8,7 @@ from engine.admission.order_checks import objection_to_notional
 from engine.admission.request import Request
 from engine.admission.view import View
 from engine.marketdata.depth import Depth
-from engine.matching.stops import BASIS_POINTS
+from engine.matching.trailing import BASIS_POINTS
 from schemas.amounts import divide_up
 from schemas.codes import OrderType, Reason, Side
 from schemas.markets import Market

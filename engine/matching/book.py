@@ -122,7 +122,7 @@ class Book(Entry):
         self.end_other_leg(maker, Change.EXPIRED, Reason.OTHER_LEG)
         self.exchange(taker, maker, price_ticks, lots)
         self.last_price_ticks, self.last_trade_us = price_ticks, self.tape.time_us
-        if self.stops.count:
+        if self.stops.orders:
             self.stops.see(price_ticks)
 
     def exchange(self, taker: Order, maker: Order, price_ticks: i64, lots: i64) -> None:

@@ -3,15 +3,13 @@
 from collections import deque
 from typing import Final, final
 
-from mypy_extensions import i64, mypyc_attr
+from mypy_extensions import i64
 
 from engine.alarms import Alarms
 from engine.matching.order import Order
-from schemas.amounts import divide_up
+from engine.matching.trailing import Trailing
 from schemas.codes import Side, Trigger
 from schemas.notes import Conditions
-
-BASIS_POINTS: Final = 10_000
 
 
 def waits_for_rise(side: i64, trigger: i64) -> bool:
@@ -28,75 +26,59 @@ def is_reached(side: i64, conditions: Conditions, price_ticks: int) -> bool:
 
 
 @final
-@mypyc_attr(acyclic=True)
-class _Watch:
-    """The prices at which a stop needs attention: at or above one, at or below the other."""
-
-    def __init__(self, order: Order, conditions: Conditions, extreme_ticks: int) -> None:
-        self.order: Final = order
-        self.conditions: Final = conditions
-        self.extreme_ticks: Final = extreme_ticks  # The best price since it began to trail, or 0.
-        self.above_ticks: int | None = None
-        self.below_ticks: int | None = None
-        if extreme_ticks and order.side == Side.SELL:
-            self.above_ticks = extreme_ticks + 1
-            self.below_ticks = extreme_ticks - _distance(extreme_ticks, conditions)
-        elif extreme_ticks:
-            self.above_ticks = extreme_ticks + _distance(extreme_ticks, conditions)
-            self.below_ticks = extreme_ticks - 1
-        elif conditions.stop_ticks == 0 or waits_for_rise(order.side, conditions.trigger):
-            self.above_ticks = conditions.stop_ticks
-        else:
-            self.below_ticks = conditions.stop_ticks
-
-    def goes_on_trailing(self, price_ticks: int) -> bool:
-        if self.extreme_ticks == 0:
-            return self.conditions.trailing_bps > 0
-        return (price_ticks > self.extreme_ticks) == (self.order.side == Side.SELL)
-
-
-def _distance(extreme_ticks: int, conditions: Conditions) -> int:
-    return divide_up(extreme_ticks * conditions.trailing_bps, BASIS_POINTS)
-
-
-@final
 class Stops:
     def __init__(self, fired: deque[Order]) -> None:
-        self.count: i64 = 0
+        self.orders: Final[dict[int, Order]] = {}
         self._fired: Final = fired
-        self._watches: Final[dict[int, _Watch]] = {}
+        # Each order is in one of these four.
         self._rises: Final = Alarms()
         self._falls: Final = Alarms()
+        self._trailing_buys: Final = Trailing(Side.BUY)
+        self._trailing_sells: Final = Trailing(Side.SELL)
 
     def add(self, order: Order, extreme_ticks: int = 0) -> None:
-        assert order.conditions is not None
-        watch = self._watches[order.order_id] = _Watch(order, order.conditions, extreme_ticks)
-        if watch.above_ticks is not None:
-            self._rises.set(order.order_id, watch.above_ticks)
-        if watch.below_ticks is not None:
-            self._falls.set(order.order_id, -watch.below_ticks)
-        self.count += 1
+        """With an extreme, it has begun to trail."""
+        order_id, conditions = int(order.order_id), _conditions(order)
+        self.orders[order_id] = order
+        if extreme_ticks:
+            self._trailing(order).add(order_id, conditions.trailing_bps, extreme_ticks)
+        elif conditions.stop_ticks == 0 or waits_for_rise(order.side, conditions.trigger):
+            self._rises.set(order_id, conditions.stop_ticks)
+        else:
+            self._falls.set(order_id, -conditions.stop_ticks)
 
     def discard(self, order: Order) -> None:
-        if self._watches.pop(order.order_id, None) is not None:
-            self._rises.clear(order.order_id)
-            self._falls.clear(order.order_id)
-            self.count -= 1
+        order_id = int(order.order_id)
+        if self.orders.pop(order_id, None) is not None:
+            self._rises.clear(order_id)
+            self._falls.clear(order_id)
+            self._trailing(order).discard(order_id)
 
     def see(self, price_ticks: int) -> None:
         """Follow a price: move trailing stops along, and queue the stops that it sets off."""
-        if not (self._rises.is_due(price_ticks) or self._falls.is_due(-price_ticks)):
-            return
-        order_ids = self._rises.ringing(price_ticks) + self._falls.ringing(-price_ticks)
-        order_ids.sort()
-        for order_id in order_ids:
-            watch = self._watches[order_id]
-            self.discard(watch.order)
-            if watch.goes_on_trailing(price_ticks):
-                self.add(watch.order, price_ticks)
+        set_off = self._trailing_buys.see(price_ticks) + self._trailing_sells.see(price_ticks)
+        for order_id in self._rises.ringing(price_ticks) + self._falls.ringing(-price_ticks):
+            order = self.orders[order_id]
+            if _conditions(order).trailing_bps:
+                self.add(order, price_ticks)
             else:
-                self._fired.append(watch.order)
+                set_off.append(order_id)
+        set_off.sort()
+        for order_id in set_off:
+            self._fired.append(order := self.orders[order_id])
+            self.discard(order)
 
     def waiting(self) -> list[tuple[Order, int]]:
-        """Each stop with the extreme that it trails."""
-        return [(watch.order, watch.extreme_ticks) for watch in self._watches.values()]
+        """Each stop with the extreme that it trails, or 0."""
+        return [
+            (order, self._trailing(order).extreme_ticks(order_id))
+            for order_id, order in self.orders.items()
+        ]
+
+    def _trailing(self, order: Order) -> Trailing:
+        return self._trailing_buys if order.side == Side.BUY else self._trailing_sells
+
+
+def _conditions(order: Order) -> Conditions:
+    assert order.conditions is not None
+    return order.conditions
