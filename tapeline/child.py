@@ -39,7 +39,9 @@ def run_child(
     except ONE_LINE_ERRORS as error:
         os.write(cause_pipe, one_line(error).encode(errors="replace")[:_MAX_CAUSE_BYTES])
         sys.exit(exit_status(error))
-    except Exception as error:
+    except SystemExit:
+        raise
+    except BaseException as error:  # A Rust panic is no `Exception`.
         log_crash(type(error), error, None)
         sys.exit(1)
 

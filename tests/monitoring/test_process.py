@@ -13,6 +13,7 @@ from api.health.peers import Peers
 from api.health.status import shown_processes
 from monitoring.port import serve_monitoring
 from monitoring.process import PROCESS
+from tests import warm
 from tests.running import ENVIRONMENT
 
 FORGERY = 'x\n2027-01-01 00:00:00 core: forged\r\x1b[2K\u2028\x85\ud800"}\n{"level": "forged"}'
@@ -93,6 +94,24 @@ def test_in_text_only_a_record_starts_at_the_margin():
     starts = [line[20:] for line in lines if not line.startswith(" ")]
     assert starts == ["risk: x", "risk: ended by ValueError"]
     assert all(line.isprintable() for line in lines)
+
+
+_PANICKING_ROLE = """
+from tapeline.processes.roles import ROLES, Role
+from tapeline.processes.supervisor import Child
+def panic(plan):
+    raise type("PanicException", (BaseException,), {})
+ROLES["core"] = Role(panic)
+(child := Child("core", [])).start(None)
+print(child.reap())
+"""
+
+
+def test_a_panic_in_a_supervised_role_is_a_record_too():
+    environment = ENVIRONMENT | {"TAPELINE_LOG_FORMAT": "json"}
+    result = warm.run([sys.executable, "-c", _PANICKING_ROLE], env=environment)
+    assert json.loads(result.stderr)["message"] == "ended by PanicException"
+    assert result.stdout == "exit status 1\n"
 
 
 def test_an_unknown_format_is_refused():
