@@ -4,6 +4,7 @@ import asyncio
 import json
 import shutil
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from confluent_kafka import Consumer, TopicPartition
@@ -39,6 +40,9 @@ def traded(tmp_path_factory, request):
         exchange.broker, data = broker, exchange.folder.root
         with Load(exchange, threads=2) as load:
             load.await_answers(20)
+            exchange.kill("core")
+            load.await_answers(20)
+            exchange.threads = list(Path(f"/proc/{exchange.process.pid}/task").iterdir())
             exchange.kill()
             exchange.flags = ()  # The folder remembers.
             exchange.start()
@@ -56,6 +60,10 @@ def test_kill_9_loses_no_answered_order_and_the_audit_passes(traded):
     assert traded.answered.items() <= set(stored)
     assert traded.audit.returncode == 0, traded.audit.stdout + traded.audit.stderr
     assert not (traded.folder.root / "commands").exists()
+
+
+def test_the_supervisor_forks_with_no_thread_of_the_brokers_client(traded):
+    assert len(traded.threads) == 1
 
 
 def test_the_topic_and_a_restored_backup_replay_to_the_live_digest(traded, tmp_path):
