@@ -1,9 +1,7 @@
 """Starting on a folder whose files were lost or damaged while the exchange was stopped."""
 
-import os
 import resource
 import shutil
-import signal
 import sqlite3
 from contextlib import closing
 
@@ -116,12 +114,11 @@ def test_a_clean_stop_leaves_snapshots_of_the_last_batch(exchange):
 def test_a_slow_recovery_shows_progress_and_takes_no_orders(exchange):
     delete_every_cache(exchange.folder)
     try:
-        exchange.launch()
-        os.kill(core := eventually(lambda: exchange.pids().get("core")), signal.SIGSTOP)
-        eventually(lambda: "recovering: batch 0 of" in exchange.output)
-        exchange.port = int(running_url(exchange.folder).rpartition(":")[2])
-        assert exchange.get("/health")[0] == 503
-        os.kill(core, signal.SIGCONT)
+        with closing(exchange.folder.events.writer()):  # Which keeps the core from its work.
+            exchange.launch()
+            eventually(lambda: "recovering: batch 0 of" in exchange.output)
+            exchange.port = int(running_url(exchange.folder).rpartition(":")[2])
+            assert exchange.get("/health")[0] == 503
         eventually(exchange.is_healthy)
     finally:
         exchange.kill()
