@@ -3,7 +3,7 @@
 import { Store, useStore } from "./lib/store.js";
 
 /** null, `{kind: "trader", name, account}` or `{kind: "operator", name, roles}`. */
-export const user = new Store(null);
+const user = new Store(null);
 export const useUser = () => useStore(user);
 
 let held = {};

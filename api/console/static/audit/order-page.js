@@ -4,9 +4,7 @@ import { amount, words } from "../lib/format.js";
 import { useLoad } from "../lib/loading.js";
 import { html, useEffect, useState } from "../lib/preact.js";
 import { navigate } from "../lib/router.js";
-import { figure } from "../portfolio/columns.js";
-import { side } from "../trade/activity.js";
-import { Empty, Field, Loaded, Page, Panel, Stat, Table } from "../ui/index.js";
+import { buyOrSell, Empty, Field, figure, Loaded, Page, Panel, plain, Search, sideColumn, Stat, TablePanel } from "../ui/index.js";
 import { queryRecords } from "./query.js";
 import { Timeline } from "./timeline.js";
 
@@ -20,9 +18,9 @@ const ID = "[0-9]{1,18}";
 const LATEST_COLUMNS = [
   { title: "Order", cell: ({ order_id }) => html`<a href="#/trace/${order_id}">${order_id}</a>` },
   { title: "Time (UTC)", cell: ({ time }) => html`<span class="muted">${time.slice(0, 19)}</span>` },
-  { title: "Account", cell: (fill) => fill.account },
-  { title: "Market", cell: (fill) => fill.symbol },
-  { title: "Side", cell: (fill) => side(fill.side === "buy") },
+  plain("Account", "account"),
+  plain("Market", "symbol"),
+  sideColumn,
   figure("Price", "price"),
   figure("Size", "quantity"),
 ];
@@ -30,14 +28,9 @@ const LATEST_COLUMNS = [
 export default function OrderPage({ id }) {
   const [wanted, setWanted] = useState(id);
   useEffect(() => setWanted(id), [id]);
-  function follow(event) {
-    event.preventDefault();
-    navigate(`/trace/${wanted}`);
-  }
-  const search = html`<form class="row" aria-label="Find an order" onSubmit=${follow}>
+  const search = html`<${Search} submit="Follow" onSubmit=${() => navigate(`/trace/${wanted}`)}>
     <${Field} label="Order id" required inputmode="numeric" pattern=${ID} value=${wanted} onChange=${setWanted} />
-    <button class="button primary">Follow</button>
-  </form>`;
+  <//>`;
   return html`<${Page} title=${id ? `Order ${id}` : "Follow an order"} actions=${search}
     summary="From its command, through its events and trades, to its owner's journal lines.">
     ${id ? html`<${Life} id=${id} />` : html`<${Latest} />`}
@@ -45,10 +38,8 @@ export default function OrderPage({ id }) {
 }
 
 function Latest() {
-  const fills = useLoad(() => queryRecords(LATEST));
-  return html`<${Panel} title="The latest fills" flush>
-    <${Loaded} state=${fills}>${({ records }) => html`<${Table} label="Latest fills" columns=${LATEST_COLUMNS} rows=${records} />`}<//>
-  <//>`;
+  const fills = useLoad(async () => (await queryRecords(LATEST)).records);
+  return html`<${TablePanel} title="The latest fills" label="Latest fills" columns=${LATEST_COLUMNS} state=${fills} />`;
 }
 
 function Life({ id }) {
@@ -70,7 +61,7 @@ function Summary({ account, symbol, side, status, client_order_id }) {
     <dl class="stats">
       <${Stat} label="Account">${account}<//>
       <${Stat} label="Market">${symbol}<//>
-      <${Stat} label="Side" tone=${side === "buy" ? "up" : "down"}>${words(side)}<//>
+      <${Stat} label="Side">${buyOrSell(side)}<//>
       <${Stat} label="Status">${words(status)}<//>
       <${Stat} label="Client id"><code>${client_order_id || "–"}</code><//>
     </dl>

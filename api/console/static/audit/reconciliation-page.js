@@ -4,9 +4,9 @@ import { admin, get } from "../lib/api.js";
 import { amount, dateTime, words } from "../lib/format.js";
 import { useLoad } from "../lib/loading.js";
 import { html } from "../lib/preact.js";
-import { figure, time } from "../portfolio/columns.js";
+import { ALERT_COLUMNS } from "../operate/alerts-page.js";
 import { Solvency } from "../portfolio/solvency.js";
-import { Badge, Loaded, Page, Panel, Stat, Table } from "../ui/index.js";
+import { Badge, figure, Loaded, Page, Panel, Stat, TablePanel, time } from "../ui/index.js";
 
 const LIVE = { everyMs: 3000 };
 const TONES = { passed: "up", differs: "down", incomplete: "warn", waiting: "muted" };
@@ -26,12 +26,6 @@ const CHECK_COLUMNS = [
   { title: "Outcome", cell: ([, outcome]) => html`<${Badge} tone=${TONES[outcome]}>${words(outcome)}<//>` },
   { title: "Passes if", cell: ([name]) => html`<div class="prose muted">${CLAIMS[name]}</div>` },
 ];
-const ALERT_COLUMNS = [
-  time("time_ms"),
-  { title: "Kind", cell: (alert) => html`<${Badge} tone=${alert.paused_withdrawals ? "down" : "warn"}>${words(alert.kind)}<//>` },
-  { title: "About", cell: ({ account, symbol }) => [account && `Account ${account}`, symbol].filter(Boolean).join(", ") || "–" },
-  { title: "Message", cell: ({ message }) => html`<div class="prose">${message}</div>` },
-];
 const ROOT_COLUMNS = [time("time_ms"), figure("After command", "sequence"), { title: "Root", cell: ({ root }) => html`<code>${root}</code>` }];
 
 export default function ReconciliationPage() {
@@ -40,12 +34,8 @@ export default function ReconciliationPage() {
   const roots = useLoad(() => get("/sapi/v1/liabilities"), [], LIVE);
   return html`<${Page} title="Reconciliation" summary="On a schedule, the log is replayed and everything else is compared with it.">
     <${Loaded} state=${health}>${(found) => html`<${LastRun} ...${found.reconciliation} isPaused=${found.withdrawals_paused} />`}<//>
-    <${Panel} title="Latest alerts" flush>
-      <${Loaded} state=${alerts}>${(rows) => html`<${Table} label="Alerts" columns=${ALERT_COLUMNS} rows=${rows} empty="No alerts" />`}<//>
-    <//>
-    <${Panel} title="Published liabilities" flush>
-      <${Loaded} state=${roots}>${(rows) => html`<${Table} label="Roots" columns=${ROOT_COLUMNS} rows=${rows} empty="No root has been published" />`}<//>
-    <//>
+    <${TablePanel} title="Latest alerts" label="Alerts" columns=${ALERT_COLUMNS} state=${alerts} empty="No alerts" />
+    <${TablePanel} title="Published liabilities" label="Roots" columns=${ROOT_COLUMNS} state=${roots} empty="No root has been published" />
     ${roots.data?.[0] && html`<${Solvency} published=${roots.data[0]} />`}
   <//>`;
 }
@@ -61,8 +51,6 @@ function LastRun({ outcome, time_ms, last_sequence, head, checks, isPaused }) {
       </dl>
       ${head && html`<p class="muted">Keep the log's head where operators cannot change it: <code>${head}</code></p>`}
     <//>
-    <${Panel} title="Checks" flush>
-      <${Table} label="Checks" columns=${CHECK_COLUMNS} rows=${Object.entries(checks)} empty="No run has ended since this gateway started" />
-    <//>
+    <${TablePanel} title="Checks" columns=${CHECK_COLUMNS} rows=${Object.entries(checks)} empty="No run has ended since this gateway started" />
   `;
 }

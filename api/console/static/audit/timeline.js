@@ -3,8 +3,7 @@
 import { abs, signOf } from "../lib/decimal.js";
 import { amount, words } from "../lib/format.js";
 import { html } from "../lib/preact.js";
-import { gain } from "../trade/activity.js";
-import { Badge } from "../ui/index.js";
+import { Badge, gain } from "../ui/index.js";
 
 const SETS_TERMS = ["placed", "reduced", "moved"];
 

@@ -4,5 +4,5 @@ import htm from "../vendor/htm.js";
 import { h } from "../vendor/preact.js";
 
 export * from "../vendor/hooks.js";
-export { Fragment, render } from "../vendor/preact.js";
+export { render } from "../vendor/preact.js";
 export const html = htm.bind(h);

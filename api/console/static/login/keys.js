@@ -1,7 +1,7 @@
 import { words } from "../lib/format.js";
 import { useLoad } from "../lib/loading.js";
 import { html, useState } from "../lib/preact.js";
-import { Button, Checkbox, confirm, Dialog, Field, Form, Loaded, Panel, Table, toast, useFields } from "../ui/index.js";
+import { Button, Checkbox, confirm, Dialog, Field, Form, TablePanel, toast, useFields } from "../ui/index.js";
 import { post, read } from "./calls.js";
 import { Proof } from "./fields.js";
 
@@ -23,12 +23,9 @@ export function Keys({ security }) {
     { title: "From", cell: (key) => key.allowed_networks.join(", ") || "Anywhere" },
     { title: "", numeric: true, cell: (key) => html`<${Button} look="small" onClick=${() => revoke(key)}>Revoke<//>` },
   ];
-  return html`<${Panel} title="API keys" flush actions=${html`<${Button} look="small" onClick=${() => setOpen(true)}>New API key<//>`}>
-    <${Loaded} state=${keys}>
-      ${(rows) => html`<${Table} cards label="API keys" columns=${columns} rows=${rows} rowKey=${(key) => key.id} empty="No API keys yet" />`}
-    <//>
-    ${isOpen && html`<${NewKey} security=${security} onMade=${keys.reload} onClose=${() => setOpen(false)} />`}
-  <//>`;
+  const actions = html`<${Button} look="small" onClick=${() => setOpen(true)}>New API key<//>`;
+  return html`<${TablePanel} title="API keys" actions=${actions} cards columns=${columns} state=${keys} rowKey=${(key) => key.id} empty="No API keys yet" />
+    ${isOpen && html`<${NewKey} security=${security} onMade=${keys.reload} onClose=${() => setOpen(false)} />`}`;
 }
 
 function NewKey({ security, onMade, onClose }) {

@@ -1,7 +1,7 @@
 import { dateTime } from "../lib/format.js";
 import { useLoad } from "../lib/loading.js";
 import { html } from "../lib/preact.js";
-import { Badge, Button, confirm, Loaded, Panel, Table } from "../ui/index.js";
+import { Badge, Button, confirm, plain, TablePanel } from "../ui/index.js";
 import { changeLogin, read } from "./calls.js";
 
 const REFRESH_MS = 15_000;
@@ -21,7 +21,7 @@ export function Logins() {
   }
   const columns = [
     { title: "Browser", cell: (login) => html`<span title=${login.browser}>${described(login.browser)}</span>` },
-    { title: "Address", cell: (login) => login.address },
+    plain("Address", "address"),
     { title: "Signed in", cell: (login) => dateTime(login.started_ms) },
     { title: "Expires", cell: (login) => dateTime(login.expires_ms) },
     {
@@ -33,11 +33,8 @@ export function Logins() {
           : html`<${Button} look="small" onClick=${() => revoke(login)}>Revoke<//>`,
     },
   ];
-  return html`<${Panel} title="Logins" flush actions=${html`<${Button} look="small" onClick=${revokeAll}>Sign out everywhere<//>`}>
-    <${Loaded} state=${logins}>
-      ${(rows) => html`<${Table} cards label="Logins" columns=${columns} rows=${rows} rowKey=${(login) => login.id} />`}
-    <//>
-  <//>`;
+  const actions = html`<${Button} look="small" onClick=${revokeAll}>Sign out everywhere<//>`;
+  return html`<${TablePanel} title="Logins" actions=${actions} cards columns=${columns} state=${logins} rowKey=${(login) => login.id} />`;
 }
 
 function described(agent) {

@@ -1,14 +1,14 @@
 import { amount } from "../lib/format.js";
 import { html } from "../lib/preact.js";
-import { Loaded, Page, Panel, Stat, Table } from "../ui/index.js";
+import { assetColumn, figure, Loaded, Page, Panel, Stat, TablePanel } from "../ui/index.js";
 import { FuturesWallet, Keys, Orders, Positions } from "./account-panels.js";
 import { Act, useAdmin, useMay } from "./common.js";
 import { TermsForm } from "./terms-form.js";
 
 const BALANCES = [
-  { title: "Asset", cell: (row) => row.asset },
-  { title: "Available", numeric: true, cell: (row) => amount(row.available) },
-  { title: "Held", numeric: true, cell: (row) => amount(row.held) },
+  assetColumn,
+  figure("Available", "available"),
+  figure("Held", "held"),
 ];
 const SETTINGS = [
   { name: "tier", label: "Rate limits", options: ["standard", "market-maker"] },
@@ -35,7 +35,7 @@ export default function AccountPage({ account }) {
         <//>
         <div class="columns">
           <div class="stack">
-            <${Panel} title="Spot balances" flush><${Table} label="Spot balances" columns=${BALANCES} rows=${shown.balances} empty="No funds" /><//>
+            <${TablePanel} title="Spot balances" columns=${BALANCES} rows=${shown.balances} empty="No funds" />
             <${FuturesWallet} path=${path} />
           </div>
           <${Panel} title="Settings">

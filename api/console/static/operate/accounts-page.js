@@ -2,7 +2,7 @@ import { admin, queryOf } from "../lib/api.js";
 import { words } from "../lib/format.js";
 import { html, useState } from "../lib/preact.js";
 import { navigate } from "../lib/router.js";
-import { Badge, Field, Loaded, Page, Panel, Table, toast } from "../ui/index.js";
+import { Badge, Field, Loaded, Page, Panel, Search, Table } from "../ui/index.js";
 import { AccountLink, PAGE_ROWS, useAdmin, usePages } from "./common.js";
 
 const COLUMNS = [
@@ -27,14 +27,9 @@ export default function AccountsPage() {
 
 function LookUp() {
   const [text, setText] = useState("");
-  function open(event) {
-    event.preventDefault();
-    numberOf(text).then((number) => navigate(`/operate/accounts/${number}`), (error) => toast(error.message, "down"));
-  }
-  return html`<form class="row" role="search" onSubmit=${open}>
+  return html`<${Search} submit="Look up" onSubmit=${async () => navigate(`/operate/accounts/${await numberOf(text)}`)}>
     <${Field} label="Number or name" required value=${text} onChange=${setText} />
-    <button class="button">Look up</button>
-  </form>`;
+  <//>`;
 }
 
 /** Digits are always a number, or a customer could take another's as their name. */

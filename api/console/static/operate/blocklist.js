@@ -1,12 +1,12 @@
 import { html } from "../lib/preact.js";
-import { Field, Form, Loaded, Panel, Table, useFields } from "../ui/index.js";
+import { Field, Form, Loaded, Panel, plain, Table, useFields } from "../ui/index.js";
 import { Act, askFirst, cursorAfter, PAGE_ROWS, useAdmin, useMay, usePages } from "./common.js";
 
 const BLANK = { address: "", reason: "" };
 const COLUMNS = [
   { title: "Address", cell: (row) => html`<code>${row.address}</code>` },
   { title: "Reason", cell: (row) => html`<div class="prose">${row.reason || "–"}</div>` },
-  { title: "Blocked by", cell: (row) => row.operator },
+  plain("Blocked by", "operator"),
 ];
 
 const pathOf = (address) => `/blocklist/${encodeURIComponent(address)}`;

@@ -3,9 +3,9 @@ import { compare } from "../lib/decimal.js";
 import { amount, dateTime } from "../lib/format.js";
 import { useLoad } from "../lib/loading.js";
 import { html } from "../lib/preact.js";
-import { Loaded, Page, Panel, Stat } from "../ui/index.js";
+import { gain, Loaded, Page, Panel, Stat } from "../ui/index.js";
 import { TurnedOff, useMay } from "./common.js";
-import { Exposure, Limits, Profit, Signed, VenueAccounts, VenueOrders } from "./desk-panels.js";
+import { Exposure, Limits, Profit, VenueAccounts, VenueOrders } from "./desk-panels.js";
 import { Modes, MODES, Settings } from "./desk-settings.js";
 import { FundingForm } from "./funding-form.js";
 
@@ -39,7 +39,7 @@ function Desk({ desk, settings, then }) {
     <${Panel}>
       <dl class="stats spread">
         <${Stat} label="Mode in force" tone=${held_by && "warn"}>${MODES[desk.mode].title}<//>
-        <${Stat} label="House profit, ${asset}"><${Signed} value=${desk.total_profit} /><//>
+        <${Stat} label="House profit, ${asset}">${gain(desk.total_profit, 2)}<//>
         <${Stat} label="Reserve, ${asset}" tone=${compare(desk.reserve, desk.min_reserve) < 0 && "down"}>${amount(desk.reserve, 2)}<//>
         <${Stat} label="Least reserve">${amount(desk.min_reserve)}<//>
         <${Stat} label="Loss breaker" tone=${openUntilMs ? "down" : "up"}>${openUntilMs ? `Tripped until ${dateTime(openUntilMs)}` : "Not tripped"}<//>

@@ -3,10 +3,8 @@
 import { add } from "../lib/decimal.js";
 import { amount, percent, signedAmount, trend, words } from "../lib/format.js";
 import { html } from "../lib/preact.js";
-import { Badge, Panel, Table } from "../ui/index.js";
+import { Badge, figure, gain, Panel, plain, sideColumn, Table, TablePanel } from "../ui/index.js";
 import { AccountLink, Meter } from "./common.js";
-
-export const Signed = ({ value }) => html`<span class=${trend(value)}>${signedAmount(value, 2)}</span>`;
 
 const age = (seconds) => (seconds === null ? "–" : `${seconds.toFixed(1)} s`);
 const size = (title, name) => ({ title, numeric: true, cell: (row) => signedAmount(row[name]) });
@@ -14,19 +12,19 @@ const size = (title, name) => ({ title, numeric: true, cell: (row) => signedAmou
 const ACCOUNTS = [
   { title: "Account", cell: (row) => words(row.name) },
   { title: "New risk", cell: (row) => html`<${Badge} tone=${row.takes_new_risk ? "up" : "down"}>${row.takes_new_risk ? "Taken" : "Refused"}<//>` },
-  { title: "Equity", numeric: true, cell: (row) => amount(row.equity, 2) },
-  { title: "Margin used", numeric: true, cell: (row) => amount(row.margin_used, 2) },
+  figure("Equity", "equity", 2),
+  figure("Margin used", "margin_used", 2),
   { title: "Equity over margin", numeric: true, cell: (row) => (row.margin_ratio ? percent(row.margin_ratio) : "–") },
   { title: "Reported", numeric: true, cell: (row) => (row.age_s === null ? "Never" : `${age(row.age_s)} ago`) },
 ];
 const ORDERS = [
-  { title: "Order", cell: (row) => row.id },
+  plain("Order", "id"),
   { title: "For", cell: (row) => (row.account ? html`<${AccountLink} account=${row.account} />` : `The ${row.venue_account} account`) },
-  { title: "Market", cell: (row) => row.symbol },
-  { title: "Side", cell: (row) => html`<span class=${row.side === "buy" ? "up" : "down"}>${words(row.side)}</span>` },
-  { title: "Price", numeric: true, cell: (row) => amount(row.price) },
-  { title: "Quantity", numeric: true, cell: (row) => amount(row.quantity) },
-  { title: "Filled", numeric: true, cell: (row) => amount(row.filled) },
+  plain("Market", "symbol"),
+  sideColumn,
+  figure("Price", "price"),
+  figure("Quantity", "quantity"),
+  figure("Filled", "filled"),
   { title: "Age", numeric: true, cell: (row) => age(row.age_s) },
 ];
 
@@ -34,16 +32,16 @@ export function Exposure({ markets, asset }) {
   const columns = [
     { title: "Market", cell: (row) => html`<a href="#/operate/listings/${row.symbol}">${row.symbol}</a>` },
     size("Users' net", "users_net"),
-    { title: `Exposure, ${asset}`, numeric: true, cell: (row) => amount(row.exposure, 0) },
+    figure(`Exposure, ${asset}`, "exposure", 0),
     { title: "Hedge ratio", numeric: true, cell: (row) => percent(row.hedge_ratio) },
     size("Hedge held", "hedge_held"),
     size("Wanted", "hedge_wanted"),
     size("Due now", "hedge_due"),
     size("Routed", "routed_net"),
     { title: "Quote", numeric: true, cell: (row) => (row.quote_stale ? html`<${Badge} tone="down">Stale<//>` : age(row.quote_age_s)) },
-    { title: "Profit", numeric: true, cell: (row) => html`<${Signed} value=${add(...Object.values(row.profit))} />` },
+    { title: "Profit", numeric: true, cell: (row) => gain(add(...Object.values(row.profit)), 2) },
   ];
-  return html`<${Panel} title="Exposure and hedges" flush><${Table} label="Exposure" columns=${columns} rows=${markets} /><//>`;
+  return html`<${TablePanel} title="Exposure and hedges" label="Exposure" columns=${columns} rows=${markets} />`;
 }
 
 export function Limits({ limits }) {
@@ -63,7 +61,7 @@ export function Profit({ profit, asset }) {
   return html`<${Panel} title="Profit by source, ${asset}">
     ${Object.entries(profit).map(
       ([source, value]) => html`<div class="gauge">
-        <div class="row between"><span>${words(source)}</span><${Signed} value=${value} /></div>
+        <div class="row between"><span>${words(source)}</span>${gain(value, 2)}</div>
         <${Meter} label=${words(source)} share=${Math.abs(value) / largest} tone=${trend(value)} />
       </div>`,
     )}
@@ -71,7 +69,7 @@ export function Profit({ profit, asset }) {
 }
 
 export function VenueAccounts({ accounts }) {
-  return html`<${Panel} title="Margin at the venue" flush><${Table} label="Venue accounts" columns=${ACCOUNTS} rows=${accounts} /><//>`;
+  return html`<${TablePanel} title="Margin at the venue" label="Venue accounts" columns=${ACCOUNTS} rows=${accounts} />`;
 }
 
 /** Its height is fixed, or the form below would move each time that an order came or went. */

@@ -1,17 +1,17 @@
 import { signOf } from "../lib/decimal.js";
 import { amount, dateTime, percent } from "../lib/format.js";
 import { html } from "../lib/preact.js";
-import { Badge, Loaded, Page, Panel, Stat, Table } from "../ui/index.js";
+import { Badge, figure, Loaded, Page, Panel, Stat, TablePanel } from "../ui/index.js";
 import { TurnedOff, useAdmin, useMay } from "./common.js";
 import { FundingForm } from "./funding-form.js";
 
 const PERPETUALS = [
   { title: "Market", cell: (row) => html`${row.symbol} ${row.stale && html`<${Badge} tone="down">Stale index<//>`}` },
-  { title: "Mark", numeric: true, cell: (row) => amount(row.mark) },
-  { title: "Index", numeric: true, cell: (row) => amount(row.index) },
-  { title: "Open interest", numeric: true, cell: (row) => amount(row.open_interest) },
+  figure("Mark", "mark"),
+  figure("Index", "index"),
+  figure("Open interest", "open_interest"),
   { title: "Funding rate", numeric: true, cell: (row) => percent(row.funding_rate, 4) },
-  { title: "Next funding, UTC", numeric: true, cell: (row) => dateTime(row.next_funding_ms) },
+  { title: "Next funding (UTC)", numeric: true, cell: (row) => dateTime(row.next_funding_ms) },
 ];
 
 export default function InsurancePage() {
@@ -21,9 +21,7 @@ export default function InsurancePage() {
       ${(rows) =>
         rows.length
           ? html`${rows.map((fund) => html`<${Fund} key=${fund.asset} ...${fund} then=${funds.reload} />`)}
-              <${Panel} title="What it covers" flush>
-                <${Loaded} state=${perpetuals}>${(listed) => html`<${Table} label="Perpetuals" columns=${PERPETUALS} rows=${listed} />`}<//>
-              <//>`
+              <${TablePanel} title="What it covers" label="Perpetuals" columns=${PERPETUALS} state=${perpetuals} />`
           : html`<${TurnedOff} title="No perpetual is listed" command="tapeline market add BTC USDT tick=0.1 lot=0.001 --perpetual --data data">
               Only perpetuals need a fund. List one under Listings, or with:
             <//>`}

@@ -1,6 +1,6 @@
 import { amount, percent } from "../lib/format.js";
 import { html } from "../lib/preact.js";
-import { Checkbox, Field, Form, Loaded, Page, Panel, Select, Table, useFields } from "../ui/index.js";
+import { Checkbox, Field, figure, Form, Page, Panel, Select, TablePanel, useFields } from "../ui/index.js";
 import { askFirst, useAdmin, useMay } from "./common.js";
 import { kindOf, PhaseBadge } from "./market-terms.js";
 
@@ -11,8 +11,8 @@ const COLUMNS = [
   { title: "Market", cell: (row) => html`<a href="#/operate/listings/${row.symbol}">${row.symbol}</a>` },
   { title: "Phase", cell: (row) => html`<${PhaseBadge} phase=${row.phase} />` },
   { title: "Kind", cell: kindOf },
-  { title: "Tick", numeric: true, cell: (row) => amount(row.tick) },
-  { title: "Lot", numeric: true, cell: (row) => amount(row.lot) },
+  figure("Tick", "tick"),
+  figure("Lot", "lot"),
   { title: "Maker fee", numeric: true, cell: (row) => percent(row.maker_fee) },
   { title: "Taker fee", numeric: true, cell: (row) => percent(row.taker_fee) },
   { title: "Band", numeric: true, cell: (row) => percent(row.band) },
@@ -22,9 +22,7 @@ const COLUMNS = [
 export default function ListingsPage() {
   const markets = useAdmin("/markets");
   return html`<${Page} title="Listings" summary="Each market's phase, fees and rules. A change takes effect at once.">
-    <${Panel} flush>
-      <${Loaded} state=${markets}>${(rows) => html`<${Table} label="Listings" columns=${COLUMNS} rows=${rows} empty="No market is listed" />`}<//>
-    <//>
+    <${TablePanel} label="Listings" columns=${COLUMNS} state=${markets} empty="No market is listed" />
     ${useMay("markets") && html`<${Panel} title="List a market"><${NewMarket} then=${markets.reload} /><//>`}
   <//>`;
 }

@@ -1,14 +1,14 @@
 import { queryOf } from "../lib/api.js";
-import { dateTime, words } from "../lib/format.js";
+import { words } from "../lib/format.js";
 import { html, useState } from "../lib/preact.js";
-import { Field, Loaded, Page, Panel, Table, useFields } from "../ui/index.js";
+import { Field, Loaded, Page, Panel, plain, Search, Table, time, useFields } from "../ui/index.js";
 import { cursorAfter, PAGE_ROWS, useAdmin, usePages } from "./common.js";
 
 const COLUMNS = [
-  { title: "Time, UTC", cell: (row) => dateTime(row.time_ms) },
+  time("time_ms"),
   { title: "Operator", cell: (row) => html`<strong>${row.operator}</strong>` },
   { title: "Action", cell: (row) => words(row.action) },
-  { title: "Target", cell: (row) => row.target || "–" },
+  plain("Target", "target"),
   { title: "Details", cell: (row) => html`<div class="prose wide">${inWords(row.details)}</div>` },
   { title: "Command", numeric: true, cell: (row) => row.sequence },
 ];
@@ -16,15 +16,10 @@ const COLUMNS = [
 export default function LogPage() {
   const [filter, bind] = useFields({ operator: "", target: "" });
   const [query, setQuery] = useState("");
-  function search(event) {
-    event.preventDefault();
-    setQuery(queryOf(filter));
-  }
-  const form = html`<form class="row" role="search" onSubmit=${search}>
+  const form = html`<${Search} submit="Filter" onSubmit=${() => setQuery(queryOf(filter))}>
     <${Field} label="Operator" ...${bind("operator")} />
     <${Field} label="Target" placeholder="account 7" ...${bind("target")} />
-    <button class="button">Filter</button>
-  </form>`;
+  <//>`;
   return html`<${Page} title="Log" summary="What operators have done, newest first. Each line is a command in the exchange's own log." actions=${form}>
     <${Panel} flush><${Actions} key=${query} query=${query} /><//>
   <//>`;

@@ -1,6 +1,6 @@
 import { amount, words } from "../lib/format.js";
 import { html } from "../lib/preact.js";
-import { Badge, Loaded, Page, Panel, Stat, Table } from "../ui/index.js";
+import { Badge, figure, Loaded, Page, Panel, plain, Stat, TablePanel } from "../ui/index.js";
 import { useAdmin } from "./common.js";
 import { Diagram } from "./diagram.js";
 
@@ -9,16 +9,16 @@ const RECONCILIATION_TONES = { passed: "up", differs: "down", incomplete: "warn"
 const PROCESS_TONES = { active: "up", standby: "muted", unready: "warn", silent: "down" };
 
 const PROCESSES = [
-  { title: "Address", cell: (row) => row.address },
-  { title: "Role", cell: (row) => row.role ?? "–" },
+  plain("Address", "address"),
+  plain("Role", "role"),
   { title: "State", cell: (row) => html`<${Badge} tone=${PROCESS_TONES[row.state]}>${words(row.state)}<//>` },
-  { title: "Batch", numeric: true, cell: (row) => amount(row.batch) },
+  figure("Batch", "batch"),
 ];
 const CHAINS = [
-  { title: "Chain", cell: (row) => row.name },
+  plain("Chain", "name"),
   { title: "State", cell: (row) => html`<${Badge} tone=${row.problem ? "down" : "up"}>${row.problem || "Scanning"}<//>` },
-  { title: "Head", numeric: true, cell: (row) => amount(row.head_height) },
-  { title: "Blocks behind", numeric: true, cell: (row) => amount(row.lag_blocks) },
+  figure("Head", "head_height"),
+  figure("Blocks behind", "lag_blocks"),
 ];
 
 export default function PipelinePage() {
@@ -29,8 +29,8 @@ export default function PipelinePage() {
         <${Panel}><${Figures} status=${status.data} isStale=${Boolean(status.error)} /><//>
         ${problems.map((problem) => html`<div class="notice warn sentence">${problem}</div>`)}
         <div class="panel padded drawing"><${Diagram} stages=${stages} isStale=${Boolean(status.error)} /></div>
-        ${processes.length > 0 && html`<${Panel} title="Processes" flush><${Table} label="Processes" columns=${PROCESSES} rows=${processes} /><//>`}
-        ${chains.length > 0 && html`<${Panel} title="Chains" flush><${Table} label="Chains" columns=${CHAINS} rows=${chains} /><//>`}
+        ${processes.length > 0 && html`<${TablePanel} title="Processes" columns=${PROCESSES} rows=${processes} />`}
+        ${chains.length > 0 && html`<${TablePanel} title="Chains" columns=${CHAINS} rows=${chains} />`}
       `}
     <//>
   <//>`;

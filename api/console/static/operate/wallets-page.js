@@ -1,11 +1,11 @@
 import { add, signOf } from "../lib/decimal.js";
-import { amount, dateTime, words } from "../lib/format.js";
+import { amount, words } from "../lib/format.js";
 import { html } from "../lib/preact.js";
-import { Badge, Loaded, Page, Panel, Stat, Table } from "../ui/index.js";
+import { Badge, Loaded, Page, Panel, Stat, TablePanel, time } from "../ui/index.js";
 import { AccountLink, Meter, TurnedOff, useAdmin } from "./common.js";
 
 const PAYMENTS = [
-  { title: "Signed, UTC", cell: (row) => dateTime(row.signed_ms) },
+  time("signed_ms", "Signed (UTC)"),
   { title: "Purpose", cell: (row) => words(row.purpose) },
   { title: "Withdrawals", cell: (row) => row.withdrawals.join(", ") || "–" },
   { title: "Transaction", cell: (row) => html`<code>${row.hash}</code>` },
@@ -23,7 +23,7 @@ export default function WalletsPage() {
       ${({ chains, debts }) =>
         chains.length
           ? html`${chains.map((chain) => html`<${Chain} key=${chain.chain} chain=${chain} health=${healthOf(chain)} />`)}
-              <${Panel} title="Debts" flush><${Table} label="Debts" columns=${DEBTS} rows=${debts} empty="No account owes for a deposit that its chain took back" /><//>`
+              <${TablePanel} title="Debts" columns=${DEBTS} rows=${debts} empty="No account owes for a deposit that its chain took back" />`
           : html`<${NoChains} />`}
     <//>
   <//>`;
@@ -51,7 +51,7 @@ function Chain({ chain, health: { problem, lag_blocks } }) {
       </dl>
     <//>
     ${chain.payments.length > 0 &&
-    html`<${Panel} title="Open payments on ${chain.chain}" flush><${Table} label="Open payments" columns=${PAYMENTS} rows=${chain.payments} /><//>`}`;
+    html`<${TablePanel} title="Open payments on ${chain.chain}" label="Open payments" columns=${PAYMENTS} rows=${chain.payments} />`}`;
 }
 
 function Holding({ asset, balances, targets, hot_shortfall }) {

@@ -5,8 +5,7 @@ import { add, compare, multiply, signOf } from "../lib/decimal.js";
 import { amount, signedAmount, trend } from "../lib/format.js";
 import { useLoad } from "../lib/loading.js";
 import { html, useState } from "../lib/preact.js";
-import { Button, Loaded, Page, Panel, Stat, Table } from "../ui/index.js";
-import { assetColumn, figure } from "./columns.js";
+import { assetColumn, Button, figure, Loaded, Page, Panel, Stat, TablePanel } from "../ui/index.js";
 import { Transfer } from "./transfer.js";
 
 const UNIT = "USDT";
@@ -39,12 +38,8 @@ export default function BalancesPage() {
     <${Loaded} state=${wallets}>
       ${({ spot, futures }) => html`
         <${Totals} spot=${spot} futures=${futures} />
-        <${Panel} title="Spot wallet" flush>
-          <${Table} label="Spot balances" columns=${SPOT_COLUMNS} rows=${spot} empty="Nothing here yet. Make a deposit to start." />
-        <//>
-        <${Panel} title="Futures wallet" flush>
-          <${Table} cards label="Futures balances" columns=${FUTURES_COLUMNS} rows=${futures.assets} empty="No perpetual is listed" />
-        <//>
+        <${TablePanel} title="Spot wallet" label="Spot balances" columns=${SPOT_COLUMNS} rows=${spot} empty="Nothing here yet. Make a deposit to start." />
+        <${TablePanel} title="Futures wallet" cards label="Futures balances" columns=${FUTURES_COLUMNS} rows=${futures.assets} empty="No perpetual is listed" />
         ${isMoving && html`<${Transfer} spot=${spot} futures=${futures.assets} onMoved=${wallets.reload} onClose=${() => setMoving(false)} />`}
       `}
     <//>

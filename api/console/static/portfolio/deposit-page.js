@@ -2,9 +2,8 @@ import { signed } from "../lib/api.js";
 import { amount } from "../lib/format.js";
 import { useLoad } from "../lib/loading.js";
 import { html } from "../lib/preact.js";
-import { Badge, Button, Loaded, Page, Panel, toast } from "../ui/index.js";
+import { Badge, Button, hash, Loaded, Page, Panel, plain, time, toast } from "../ui/index.js";
 import { renderSVG } from "../vendor/uqr.js";
-import { hash, time } from "./columns.js";
 import { Movements, WithNetwork } from "./networks.js";
 
 const STATUSES = { 0: ["warn", "Confirming"], 1: ["up", "Credited"], 2: ["down", "Reversed by the chain"] };
@@ -13,7 +12,7 @@ const COLUMNS = [
   { title: "Amount", numeric: true, cell: (deposit) => `${amount(deposit.amount)} ${deposit.coin}` },
   { title: "Status", cell: ({ status }) => html`<${Badge} tone=${STATUSES[status][0]}>${STATUSES[status][1]}<//>` },
   { title: "Confirmations", numeric: true, cell: (deposit) => deposit.confirmTimes },
-  { title: "Network", cell: (deposit) => deposit.network },
+  plain("Network", "network"),
   hash("Transaction", "txId"),
 ];
 

@@ -4,10 +4,8 @@ import { signOf } from "../lib/decimal.js";
 import { amount, words } from "../lib/format.js";
 import { html } from "../lib/preact.js";
 import { orderOfStop } from "../trade/account.js";
-import { gain, side } from "../trade/activity.js";
 import { nameOf } from "../trade/markets.js";
-import { Badge } from "../ui/index.js";
-import { time } from "./columns.js";
+import { Badge, buyOrSell, gain, time } from "../ui/index.js";
 
 const STATUS_TONES = { FILLED: "up", NEW: "warn", PARTIALLY_FILLED: "warn", REJECTED: "down" };
 const INCOME_NAMES = { REALIZED_PNL: "Realised profit", FUNDING_FEE: "Funding", COMMISSION: "Fee", INSURANCE_CLEAR: "Liquidation" };
@@ -15,13 +13,12 @@ const INCOME_NAMES = { REALIZED_PNL: "Realised profit", FUNDING_FEE: "Funding", 
 const column = (title, value, show = (text) => text) => ({ title, value, cell: (row) => show(value(row)) });
 const number = (title, value, show = amount) => ({ ...column(title, value, show), numeric: true });
 const ifAny = (text) => (signOf(text) ? text : null);
-const showSide = (name) => side(name === "BUY");
 
 const TIME = { ...time("time"), value: (row) => new Date(row.time).toISOString() };
 const ORDER_COLUMNS = [
   TIME,
   column("Order", (order) => order.orderId),
-  column("Side", (order) => order.side, showSide),
+  column("Side", (order) => order.side, buyOrSell),
   column("Type", (order) => order.type, words),
   number("Price", (order) => ifAny(order.price)),
   number("Trigger", (order) => ifAny(order.stopPrice)),
@@ -34,7 +31,7 @@ const TRADE_COLUMNS = [
   TIME,
   column("Trade", (trade) => trade.id),
   column("Order", (trade) => trade.orderId),
-  column("Side", (trade) => trade.side ?? (trade.isBuyer ? "BUY" : "SELL"), showSide),
+  column("Side", (trade) => trade.side ?? (trade.isBuyer ? "BUY" : "SELL"), buyOrSell),
   column("Role", (trade) => ((trade.isMaker ?? trade.maker) ? "MAKER" : "TAKER"), words),
   number("Price", (trade) => trade.price),
   number("Size", (trade) => trade.qty),

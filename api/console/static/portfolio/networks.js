@@ -3,7 +3,7 @@
 import { signed } from "../lib/api.js";
 import { useLoad } from "../lib/loading.js";
 import { html, useState } from "../lib/preact.js";
-import { Empty, Loaded, Pager, Panel, Select, Table, useFields } from "../ui/index.js";
+import { Empty, Loaded, Pager, Panel, Select, TablePanel, useFields } from "../ui/index.js";
 
 const PAGE_ROWS = 20;
 const EVERY_MS = 2000;
@@ -40,9 +40,6 @@ export function Movements({ title, path, columns }) {
   const rows = useLoad(() => signed("GET", path, { offset, limit: PAGE_ROWS }), [offset], { everyMs: EVERY_MS });
   const isFull = rows.data?.length >= PAGE_ROWS;
   const pager = html`<${Pager} onBack=${offset > 0 && (() => setOffset(offset - PAGE_ROWS))} onForward=${isFull && (() => setOffset(offset + PAGE_ROWS))} />`;
-  return html`<${Panel} title=${title} actions=${(isFull || offset > 0) && pager} flush>
-    <${Loaded} state=${rows}>
-      ${(found) => html`<${Table} cards label=${title} columns=${columns(rows.reload)} rows=${found} rowKey=${(row) => row.id} />`}
-    <//>
-  <//>`;
+  return html`<${TablePanel} title=${title} actions=${(isFull || offset > 0) && pager} cards columns=${columns(rows.reload)}
+    state=${rows} rowKey=${(row) => row.id} />`;
 }

@@ -5,7 +5,7 @@ import { html } from "../lib/preact.js";
 import { loadOrders } from "../trade/account.js";
 import { cancelAll, orderColumns } from "../trade/activity.js";
 import { apiOf, loadMarkets } from "../trade/markets.js";
-import { Button, Empty, Loaded, Page, Panel, Table } from "../ui/index.js";
+import { Button, Empty, Loaded, Page, Panel, TablePanel } from "../ui/index.js";
 
 const MAX_ROWS = 200;
 const EVERY_MS = 5000; // A reading of all markets weighs 160, of a key's 6,000 a minute.
@@ -26,10 +26,8 @@ function Group({ market, orders, onChange }) {
     <a class="button small" href="#/trade/${market.name}">Trade</a>
     <${Button} look="small" onClick=${() => cancelAll(market).then(onChange)}>Cancel all<//>
   `;
-  return html`<${Panel} title=${market.name} actions=${actions} flush>
-    <${Table} cards label="Open orders in ${market.name}" columns=${orderColumns(market, onChange)}
-      rows=${orders.slice(0, MAX_ROWS)} rowKey=${(order) => order.orderId} />
-  <//>`;
+  return html`<${TablePanel} title=${market.name} actions=${actions} cards label="Open orders in ${market.name}"
+    columns=${orderColumns(market, onChange)} rows=${orders.slice(0, MAX_ROWS)} rowKey=${(order) => order.orderId} />`;
 }
 
 async function loadGroups() {

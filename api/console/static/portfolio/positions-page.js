@@ -7,7 +7,7 @@ import { useLoad } from "../lib/loading.js";
 import { html, useState } from "../lib/preact.js";
 import { positionColumns } from "../trade/activity.js";
 import { loadMarkets, nameOf } from "../trade/markets.js";
-import { Button, Dialog, Field, Form, Loaded, Page, Panel, Select, Stat, Table, toast, useFields } from "../ui/index.js";
+import { Button, Dialog, Field, Form, Loaded, Page, Panel, Select, Stat, TablePanel, toast, useFields } from "../ui/index.js";
 
 export default function PositionsPage() {
   const markets = useLoad(loadMarkets);
@@ -27,9 +27,7 @@ function Positions({ markets }) {
       const position = open.find(({ symbol }) => symbol === adjusted);
       return html`
         ${assets.map((wallet) => html`<${Margin} wallet=${wallet} positions=${open} />`)}
-        <${Panel} title="Open positions" flush>
-          <${Table} cards label="Positions" columns=${columns} rows=${open} rowKey=${(row) => row.symbol} empty="No positions" />
-        <//>
+        <${TablePanel} title="Open positions" cards label="Positions" columns=${columns} rows=${open} rowKey=${(row) => row.symbol} empty="No positions" />
         ${position && html`<${Adjust} position=${position} onChanged=${account.reload} onClose=${() => setAdjusted(null)} />`}
       `;
     }}

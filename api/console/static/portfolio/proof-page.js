@@ -6,8 +6,7 @@ import { amount, dateTime } from "../lib/format.js";
 import { useLoad } from "../lib/loading.js";
 import { html, useState } from "../lib/preact.js";
 import { useUser } from "../session.js";
-import { Button, Empty, Field, Loaded, Page, Panel, Select, Table } from "../ui/index.js";
-import { assetColumn, figure } from "./columns.js";
+import { assetColumn, Button, Empty, Field, figure, Loaded, Page, Panel, Select, Table } from "../ui/index.js";
 import { Solvency } from "./solvency.js";
 import { verifyProof } from "./verify-proof.js";
 

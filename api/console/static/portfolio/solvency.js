@@ -2,9 +2,7 @@
 
 import { signOf } from "../lib/decimal.js";
 import { html } from "../lib/preact.js";
-import { gain } from "../trade/activity.js";
-import { Badge, Panel, Table } from "../ui/index.js";
-import { assetColumn, figure, hash } from "./columns.js";
+import { assetColumn, Badge, figure, gain, hash, Panel, Table } from "../ui/index.js";
 
 const NODE_TONES = { agrees: "up", surplus: "up", shortfall: "down", unchecked: "warn" };
 const OWED_COLUMNS = [assetColumn, figure("Owed to customers", "owed"), figure("Customers' debts", "debt")];

@@ -3,8 +3,7 @@ import { compare, isDecimal, subtract } from "../lib/decimal.js";
 import { amount } from "../lib/format.js";
 import { useLoad } from "../lib/loading.js";
 import { html, useRef, useState } from "../lib/preact.js";
-import { Badge, Button, confirm, Field, Form, Loaded, Page, Panel, Stat, toast, useFields } from "../ui/index.js";
-import { figure, hash } from "./columns.js";
+import { Badge, Button, confirm, Field, figure, Form, hash, Loaded, Page, Panel, Stat, toast, useFields } from "../ui/index.js";
 import { Movements, WithNetwork } from "./networks.js";
 
 const BLANK = { address: "", amount: "", totp: "" };

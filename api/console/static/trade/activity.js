@@ -2,10 +2,10 @@
 
 import { signed } from "../lib/api.js";
 import { abs, divide, signOf } from "../lib/decimal.js";
-import { amount, dateTime, signedAmount, trend, words } from "../lib/format.js";
+import { amount, dateTime, words } from "../lib/format.js";
 import { html, useState } from "../lib/preact.js";
 import { useStore } from "../lib/store.js";
-import { Badge, Button, confirm, Empty, Loaded, Table, Tabs, toast } from "../ui/index.js";
+import { Badge, Button, buyOrSell, confirm, Empty, figure, gain, Loaded, sideColumn, Table, Tabs, time, toast } from "../ui/index.js";
 import { nameOf } from "./markets.js";
 import { place } from "./placing.js";
 
@@ -44,18 +44,17 @@ function Lists({ market, markets, account }) {
   `;
 }
 
-export const side = (isBuy) => html`<span class=${isBuy ? "up" : "down"}>${isBuy ? "Buy" : "Sell"}</span>`;
 const ifAny = (text, places) => amount(signOf(text) ? text : null, places);
 
 export function orderColumns(market, onChange) {
   return [
-    { title: "Placed", cell: (order) => html`<span class="muted">${dateTime(order.time)}</span>` },
-    { title: "Side", cell: (order) => side(order.side === "BUY") },
+    time("time", "Placed"),
+    sideColumn,
     { title: "Type", cell: (order) => html`${words(order.type)} ${notesOf(order).map((note) => html`<${Badge}>${note}<//>${" "}`)}` },
     { title: "Price", numeric: true, cell: (order) => (signOf(order.price) ? amount(order.price, market.pricePlaces) : "Market") },
     { title: "Trigger", numeric: true, cell: (order) => ifAny(order.stopPrice, market.pricePlaces) },
     { title: "Size", numeric: true, cell: (order) => (order.closePosition ? "All" : amount(order.origQty)) },
-    { title: "Filled", numeric: true, cell: (order) => amount(order.executedQty) },
+    figure("Filled", "executedQty"),
     { title: "", numeric: true, cell: (order) => html`<${Button} look="small" onClick=${() => cancel(market, order).then(onChange)}>Cancel<//>` },
   ];
 }
@@ -74,17 +73,15 @@ function notesOf(order) {
 function fillColumns(market) {
   const profit = { title: "Realised", numeric: true, cell: ({ realizedPnl }) => gain(realizedPnl) };
   return [
-    { title: "Time", cell: (fill) => html`<span class="muted">${dateTime(fill.time)}</span>` },
-    { title: "Side", cell: (fill) => side(fill.isBuyer ?? fill.buyer) },
+    time("time", "Time"),
+    { title: "Side", cell: (fill) => buyOrSell((fill.isBuyer ?? fill.buyer) ? "BUY" : "SELL") },
     { title: "Role", cell: (fill) => ((fill.isMaker ?? fill.maker) ? "Maker" : "Taker") },
-    { title: "Price", numeric: true, cell: (fill) => amount(fill.price, market.pricePlaces) },
-    { title: "Size", numeric: true, cell: (fill) => amount(fill.qty) },
+    figure("Price", "price", market.pricePlaces),
+    figure("Size", "qty"),
     { title: "Fee", numeric: true, cell: (fill) => `${amount(fill.commission)} ${fill.commissionAsset}` },
     ...(market.isPerpetual ? [profit] : []),
   ];
 }
-
-export const gain = (text, places) => html`<span class=${trend(text)}>${signedAmount(text, places)}</span>`;
 
 export function positionColumns(markets, onChange) {
   const marketOf = ({ symbol }) => markets.find((market) => market.name === nameOf(symbol, true));

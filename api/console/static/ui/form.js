@@ -35,6 +35,15 @@ export function Form({ label, onSubmit, submit, tone = "primary", onCancel, chil
   </form>`;
 }
 
+/** Fields in a row, for a page's header. It shows what the async `onSubmit` throws. */
+export function Search({ submit, onSubmit, children }) {
+  function start(event) {
+    event.preventDefault();
+    Promise.resolve().then(onSubmit).catch((error) => toast(error.message, "down"));
+  }
+  return html`<form class="row" role="search" onSubmit=${start}>${children}<button class="button">${submit}</button></form>`;
+}
+
 /** Waits for an async `onClick`, and shows what it throws. `look` is such as "danger small". */
 export function Button({ onClick, look = "", disabled, children, ...rest }) {
   const { run, busy } = useAction(async () => {

@@ -1,5 +1,6 @@
 import { html } from "../lib/preact.js";
-import { Empty } from "./states.js";
+import { Panel } from "./layout.js";
+import { Empty, Loaded } from "./states.js";
 
 /**
  * A column is `{title, cell: (row) => content, numeric}`. Rows with controls need a `rowKey`.
@@ -23,4 +24,11 @@ export function Table({ label, columns, rows, cards, rowKey = (_, place) => plac
       </tbody>
     </table>
   </div>`;
+}
+
+/** A panel that is only a table, of its `rows` or of the `state` of a `useLoad`. */
+export function TablePanel({ title, actions, rows, state = { data: rows }, ...table }) {
+  return html`<${Panel} title=${title} actions=${actions} flush>
+    <${Loaded} state=${state}>${(found) => html`<${Table} label=${title} ...${table} rows=${found} />`}<//>
+  <//>`;
 }
