@@ -276,6 +276,8 @@ def test_a_viewer_has_no_controls(page, exchange, as_operator):
         expect(page.get_by_text(last)).to_be_visible()
         expect(page.locator("main :is(input, select, .button)")).to_have_count(0)
     assert page.evaluate(STATUS_OF, ["PATCH", "/markets/BTCUSDT"]) == 403
+    page.goto(f"#/operate/accounts/0\\..\\{account}")  # A URL takes these for slashes.
+    expect(page.get_by_text("There is no such page")).to_be_visible()
 
 
 def test_the_markets_role_sees_nothing_of_accounts(page, exchange, as_operator):

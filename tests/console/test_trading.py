@@ -57,7 +57,7 @@ def quiet(exchange):
 
     place("SELL", 100)
     place("BUY", 100, client=taker)
-    place.base, place.symbol = base, symbol
+    place.base, place.symbol, place.taker = base, symbol, taker
     return place
 
 
@@ -97,6 +97,10 @@ def test_a_trader_places_every_kind_of_spot_order(page, as_trader, quiet, screen
     page.get_by_label("Price", exact=True).fill("99")
     page.get_by_role("button", name="50%").click()
     expect(page.get_by_label("Size")).to_have_value("50.505")
+    fill_in(page, "Buy", "One cancels the other", Trigger=120, Stop=125).get_by_text("Max").click()
+    expect(page.get_by_label("Size")).to_have_value("80")
+    fill_in(page, "Buy", "Stop market", Trigger=190).get_by_text("Max").click()
+    expect(page.get_by_label("Size")).to_have_value("50")
     order(page, "Buy", "Limit", Size=500)
     expect(page.get_by_role("alert")).to_contain_text("insufficient balance")
     order(page, "Buy", "Limit", lasting="Post only", Price=101, Size=1)
@@ -240,6 +244,23 @@ def test_the_book_groups_levels_and_takes_a_new_snapshot_after_a_gap(page, quiet
     page.get_by_label("Group by").select_option("1")
     expect(levels(page, "Bids")).to_have_text(["99.003.00003.0000"])
     expect(levels(page, "Asks")).to_have_text(["101.001.00001.0000"])
+
+
+def test_a_late_snapshot_does_not_undo_a_streamed_price(page, quiet):
+    held = []
+    page.route("**/api/v3/ticker/24hr*", lambda route: held.append((route, route.fetch())))
+    page.goto("#/markets")
+    eventually(lambda: page.title() and held)
+    quiet("SELL", 101)
+    quiet("BUY", 101, client=quiet.taker)
+    last = rows(page, "Markets").filter(has_text=f"{quiet.base}/").locator("td").nth(1)
+    expect(last).to_have_text("101.00")
+    [(route, stale)] = held
+    route.fulfill(response=stale)
+    expect(connection(page)).to_have_text("Live")
+    page.get_by_label("Search").fill(quiet.symbol)  # Draws it again.
+    expect(rows(page, "Markets")).to_have_count(1)
+    assert last.inner_text() == "101.00"
 
 
 def test_the_page_recovers_by_itself_from_a_crash(page, exchange, as_trader, quiet, screenshot):

@@ -18,6 +18,9 @@ export function renew() {
   return renewal;
 }
 
+/** For when the cookie has changed, since a request that is on its way has the old one. */
+export const renewAfresh = () => Promise.allSettled([renewal]).then(renew);
+
 async function trade() {
   const response = await fetch("/console/session", { method: "POST" });
   if (response.status >= 500 || response.status === 429) throw new Error("The exchange is not ready.");

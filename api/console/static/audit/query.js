@@ -22,7 +22,7 @@ export async function queryRecords(sql, params) {
 }
 
 /** Maps the name of each `{name:Type}` to its type. */
-export const parametersOf = (sql) => new Map(Array.from(sql.matchAll(/\{(\w+):([^{}]+)\}/g), ([, name, type]) => [name, type]));
+export const parametersOf = (sql) => new Map(Array.from(sql.matchAll(/\{\s*(\w+)\s*:([^{}]+)\}/g), ([, name, type]) => [name, type]));
 
 async function firstLines(response, most) {
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();

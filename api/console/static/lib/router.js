@@ -13,8 +13,8 @@ export function navigate(to, { replace = false } = {}) {
   else location.hash = to;
 }
 
-/** The `:parts` of the pattern, still URL-encoded, or null if the path is another. */
+/** The `:parts` of the pattern, or null if the path is another. They go into calls' URLs, so they have no punctuation. */
 export function matchPath(pattern, path) {
-  const match = new RegExp(`^${pattern.replace(/:(\w+)/g, "(?<$1>[^/]+)")}$`).exec(path);
+  const match = new RegExp(`^${pattern.replace(/:(\w+)/g, "(?<$1>[\\w-]+)")}$`).exec(path);
   return match && { ...match.groups };
 }

@@ -1,7 +1,7 @@
 // The console's own calls, which go by the sign-in cookie.
 
 import { request } from "../lib/api.js";
-import { renew } from "../session.js";
+import { renew, renewAfresh } from "../session.js";
 
 export const read = (path) => call(path);
 
@@ -11,7 +11,7 @@ export const post = (path, body = {}) =>
 /** For a call that starts or ends this browser's login. */
 export async function changeLogin(path, body) {
   await post(path, body);
-  await renew();
+  await renewAfresh();
 }
 
 async function call(path, options) {

@@ -26,7 +26,7 @@ export function TermsForm({ subject, groups, mayChange, warning, call, then }) {
     then();
   }
   function control({ name, value, ...term }) {
-    const onChange = (text) => setEdits((last) => ({ ...last, [name]: text }));
+    const onChange = (text) => setEdits((last) => ({ ...last, [name]: text === value ? undefined : text }));
     return html`<${term.options ? Select : Field} key=${name} ...${term} value=${edits[name] ?? value} onChange=${onChange} />`;
   }
   const sections = Object.entries(groups).map(

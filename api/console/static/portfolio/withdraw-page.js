@@ -3,6 +3,7 @@ import { compare, isDecimal, subtract } from "../lib/decimal.js";
 import { amount } from "../lib/format.js";
 import { useLoad } from "../lib/loading.js";
 import { html, useRef, useState } from "../lib/preact.js";
+import { Code } from "../login/fields.js";
 import { Badge, Button, confirm, Field, figure, Form, hash, Loaded, Page, Panel, Stat, toast, useFields } from "../ui/index.js";
 import { Movements, WithNetwork } from "./networks.js";
 
@@ -58,8 +59,7 @@ function Request({ network: { coin, network, withdrawFee, withdrawMin }, choice,
     ${choice}
     <${Field} label="Address" required spellcheck=${false} ...${bind("address")} />
     <${Field} label="Amount" decimal required unit=${coin} hint=${arrives && `${arrives} will arrive`} ...${bind("amount")} />
-    ${needsCode &&
-    html`<${Field} label="Authenticator code" required inputmode="numeric" pattern="[0-9]{6}" autocomplete="one-time-code" ...${bind("totp")} />`}
+    ${needsCode && html`<${Code} label="Authenticator code" ...${bind("totp")} />`}
   <//>`;
 }
 

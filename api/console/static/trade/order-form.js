@@ -22,14 +22,16 @@ export function OrderForm({ market, account, book, pickedPrice }) {
   const position = funds?.positions?.find((each) => each.symbol === market.symbol);
   const spent = market.isPerpetual || values.side === "BUY" ? market.quote : market.base;
   const available = funds?.available.get(spent);
-  const price = fields.has("price") && isDecimal(values.price) && signOf(values.price) > 0 ? values.price : null;
+  const given = (name) => (fields.has(name) && isDecimal(values[name]) && signOf(values[name]) > 0 ? values[name] : null);
+  const price = given("price");
   const value = price && isDecimal(values.size) ? multiply(price, values.size) : null;
 
   function fillShare(share) {
     const part = multiply(available, share);
     const best = book.value?.[values.side === "BUY" ? "asks" : "bids"].levels[0];
-    const at = price ?? (best && fromUnits(best[0], market.pricePlaces));
-    const isExact = price && !market.isPerpetual;
+    const limit = fields.has("stopLimit") ? given("stopLimit") : price; // A pair that buys holds for its stop, the dearer leg.
+    const at = limit ?? given("trigger") ?? given("activation") ?? (best && fromUnits(best[0], market.pricePlaces));
+    const isExact = limit && !market.isPerpetual;
     const budget = isExact ? part : multiply(multiply(part, SPARING), position?.leverage ?? "1");
     if (fields.has("amount")) at && change({ amount: roundDown(spent === market.base ? multiply(part, at) : part, market.tick) });
     else if (spent === market.base) change({ size: roundDown(part, market.lot) });

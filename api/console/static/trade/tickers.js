@@ -17,6 +17,7 @@ export function useTickers() {
 }
 
 function follow(tickers, isPerpetual) {
+  const streamed = new Set(); // Only changes are streamed, so a snapshot must not undo one.
   function put(symbol, last, change, high, low, volume, turnover) {
     tickers.value.set(nameOf(symbol, isPerpetual), { last, change, high, low, volume, turnover });
     tickers.changed();
@@ -24,9 +25,16 @@ function follow(tickers, isPerpetual) {
   return followStreams({
     isPerpetual,
     names: ["!ticker@arr"],
-    onEvent: (events) => events.forEach(({ s, c, P, h, l, v, q }) => put(s, c, P, h, l, v, q)),
-    async sync() {
+    onEvent(events) {
+      for (const { s, c, P, h, l, v, q } of events) {
+        streamed.add(s);
+        put(s, c, P, h, l, v, q);
+      }
+    },
+    async sync(isCurrent) {
+      streamed.clear();
       for (const t of await get(`${apiOf(isPerpetual)}/ticker/24hr`)) {
+        if (!isCurrent() || streamed.has(t.symbol)) continue;
         put(t.symbol, t.lastPrice, t.priceChangePercent, t.highPrice, t.lowPrice, t.volume, t.quoteVolume);
       }
     },
