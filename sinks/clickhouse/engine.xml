@@ -3,5 +3,7 @@
     <background_pool_size>1</background_pool_size>
     <!-- ClickHouse refuses fewer merge slots than its mutation settings reserve. -->
     <background_merges_mutations_concurrency_ratio>32</background_merges_mutations_concurrency_ratio>
+    <!-- An idle thread keeps three files open, and up to 1,000 of them would stay. -->
+    <max_thread_pool_free_size>4</max_thread_pool_free_size>
     <mark_cache_size>134217728</mark_cache_size>
 </clickhouse>
