@@ -29,6 +29,7 @@ from tests.running import TAPELINE, Running, eventually
 
 _PROGRAMS = {"tapeline": TAPELINE, "python": (sys.executable,)}
 _CAPTURED = {"capture_output": True, "text": True}
+_CONFIG = "./deploy/tapeline.toml"
 _RESTART_DELAY_S = 0.1  # As Docker's first.
 
 
@@ -41,16 +42,22 @@ class Gateway(Running):
 
 
 class Deployment:
-    """`docker compose up --wait`. With `broker_address`, that broker takes noida-db's place."""
+    """`docker compose up --wait`. With `broker_address`, that broker takes noida-db's place.
 
-    def __init__(self, root, files, broker_address=None):
+    `indexes` is added to the configuration file, and turns on the profile of the feed.
+    """
+
+    def __init__(self, root, files, broker_address=None, indexes=""):
         self.root = root
+        self._config = root / "tapeline.toml"
+        self._config.write_text((ROOT / _CONFIG).read_text() + indexes)
         self.services = read_services(files)
         self.roles = [
             name
             for name, service in self.services.items()
             if is_tapeline(service) and name != "init" and "profiles" not in service
         ]
+        self.roles += ["feed"] if indexes else []
         self.processes = {}
         self.broker = None if broker_address else Noida(root / "noida")
         self.broker_address = broker_address or self.broker.address
@@ -203,7 +210,7 @@ class Deployment:
 
     def _source(self, source):
         if source.startswith("."):
-            return ROOT / source
+            return self._config if source == _CONFIG else ROOT / source
         (self.root / "volumes" / source).mkdir(mode=0o700, parents=True, exist_ok=True)
         return self.root / "volumes" / source
 

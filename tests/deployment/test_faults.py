@@ -15,6 +15,7 @@ from flows.checkpoint import load_view
 from schemas.batches import digest_text
 from tests.api.clients import ORDER, Raw
 from tests.deployment.compose import FAILOVER
+from tests.deployment.index_source import index_source
 from tests.deployment.local import Deployment
 from tests.deployment.traders import SYMBOL, Traders
 from tests.running import eventually
@@ -23,14 +24,15 @@ _ROUNDS, _, _SEED = os.environ.get("TAPELINE_FAULTS", "1").partition(":")
 ROUNDS, SEED = int(_ROUNDS), int(_SEED or 0)
 GATEWAYS = "gateway", "gateway-2"
 FLOWS = "market-data", "risk", "audit", "publisher"
-FOLLOWERS = *FLOWS, "reconciler"
+FOLLOWERS = *FLOWS, "reconciler", "feed"
 
 pytestmark = pytest.mark.timeout(300 * ROUNDS)
 
 
 @pytest.fixture(scope="module")
 def deployment(tmp_path_factory):
-    with Deployment(tmp_path_factory.mktemp("failover"), FAILOVER) as running:
+    root = tmp_path_factory.mktemp("failover")
+    with index_source() as indexes, Deployment(root, FAILOVER, indexes=indexes) as running:
         yield running
 
 
@@ -100,6 +102,7 @@ def kill_the_followers(deployment, traders):
     deployment.clickhouse.start()
     last = deployment.health("gateway")["batch"]
     eventually(lambda: all(deployment.health(name)["batch"] >= last for name in FLOWS))
+    eventually(lambda: traders.gateways[0].has_logged("SetMark", last))
 
 
 def cut_off_the_broker(deployment, traders):
