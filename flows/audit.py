@@ -7,7 +7,7 @@ It keeps no snapshots, because the tables themselves say where to resume.
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 import bytewax.operators as op
@@ -25,6 +25,8 @@ from streams.log import Log, LogReader, Position, Record
 
 GROUP_BYTES = 32 << 20
 _GROUP_INTERVAL_S = 1.0
+# A small insert costs as much as one of thousands of rows, so a trickle gathers for longer.
+_TRICKLE_BYTES, _TRICKLE_READS = 2 << 20, 3
 _HURRIED_INTERVAL_S = 0.02  # Each insert makes a part, so even queries cannot ask for more.
 _STOP_INTERVAL_S = 0.2
 _AT_ONCE = datetime.fromtimestamp(0, UTC)
@@ -54,7 +56,7 @@ def _decode(records: list[Record]) -> list[EventBatch]:
 
 @dataclass
 class _Groups(DynamicSource[list[Record]], StatelessSourcePartition[list[Record]]):
-    """Lets records gather in the log, for a second or until a query needs them."""
+    """Lets records gather, for a second or three or until a query needs them."""
 
     reader: LogReader
     progress: Progress
@@ -62,6 +64,7 @@ class _Groups(DynamicSource[list[Record]], StatelessSourcePartition[list[Record]
     stop: Callable[[], bool]
     _read_at_s: float = float("-inf")
     _is_behind: bool = True
+    _reads: list[list[Record]] = field(default_factory=list)
 
     def build(self, step_id: str, worker_index: int, worker_count: int) -> "_Groups":
         return self
@@ -69,21 +72,24 @@ class _Groups(DynamicSource[list[Record]], StatelessSourcePartition[list[Record]
     def next_batch(self) -> list[list[Record]]:
         if self.stop():
             raise StopIteration
-        if self.follow and not self._is_behind and not self._wait_until_due():
-            return []
+        is_urgent = self._is_behind or not self.follow
+        if not is_urgent:
+            left_s = self._left_s(_GROUP_INTERVAL_S)
+            if is_urgent := self.progress.wait_until_wanted(min(left_s, _STOP_INTERVAL_S)):
+                time.sleep(self._left_s(_HURRIED_INTERVAL_S))
+            elif left_s > _STOP_INTERVAL_S:
+                return []
         self._read_at_s = time.monotonic()
-        records = self.reader.read(GROUP_BYTES)
-        self._is_behind = sum(len(record.payload) for record in records) > GROUP_BYTES // 2
+        self._reads.append(self.reader.read(GROUP_BYTES))
+        records = [record for read in self._reads for record in read]
+        size = sum(len(record.payload) for record in records)
+        self._is_behind = size > GROUP_BYTES // 2
+        if not is_urgent and size < _TRICKLE_BYTES and len(self._reads) < _TRICKLE_READS:
+            return []
+        self._reads.clear()
         if not records and not self.follow:
             raise StopIteration
         return [records] if records else []
-
-    def _wait_until_due(self) -> bool:
-        left_s = self._left_s(_GROUP_INTERVAL_S)
-        if self.progress.wait_until_wanted(min(left_s, _STOP_INTERVAL_S)):
-            time.sleep(self._left_s(_HURRIED_INTERVAL_S))
-            return True
-        return left_s <= _STOP_INTERVAL_S
 
     def _left_s(self, interval_s: float) -> float:
         return max(0, self._read_at_s + interval_s - time.monotonic())

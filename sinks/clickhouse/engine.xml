@@ -5,5 +5,8 @@
     <background_merges_mutations_concurrency_ratio>32</background_merges_mutations_concurrency_ratio>
     <!-- An idle thread keeps three files open, and up to 1,000 of them would stay. -->
     <max_thread_pool_free_size>4</max_thread_pool_free_size>
-    <mark_cache_size>134217728</mark_cache_size>
+    <!-- These fill with entries for parts that have long been merged away. -->
+    <mark_cache_size>16777216</mark_cache_size>
+    <index_mark_cache_size>4194304</index_mark_cache_size>
+    <query_condition_cache_size>4194304</query_condition_cache_size>
 </clickhouse>
