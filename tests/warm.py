@@ -21,6 +21,7 @@ from tapeline.compiled import ROOT
 from tapeline.importing import importing
 
 ENVIRONMENT = os.environ | {"PYTHONPATH": str(ROOT)}
+COLD = ENVIRONMENT | {"PYTHONFAULTHANDLER": "1"}  # With this, a command starts afresh.
 # Not the venue's worker, whose metrics would then show in every role.
 _LOADED = """
     tapeline.cli tapeline.admin tapeline.config tapeline.serve tapeline.run tapeline.sql

@@ -10,9 +10,10 @@ import pytest
 
 from api.binance.calls import CALLS as SPOT_CALLS
 from api.binance.futures.calls import CALLS as FUTURES_CALLS
+from monitoring.clock import now_ms
 from tapeline.admin import NewAccount
 from tests.admin import test_roles
-from tests.api.clients import ORDER, Raw, now_ms, send, socket_to
+from tests.api.clients import ORDER, Raw, send, socket_to
 from tests.console.visitors import Visitor
 from tests.routes import calls_in, routes_of
 from tests.running import eventually

@@ -2,7 +2,6 @@
 
 import hmac
 import json
-import time
 from contextlib import closing
 from http.client import HTTPConnection
 from urllib.parse import urlencode, urlsplit
@@ -17,10 +16,6 @@ ORDER = {
     "price": "100",
     "quantity": "1",
 }
-
-
-def now_ms():
-    return time.time_ns() // 1_000_000
 
 
 def send(exchange, method, target, body=None, headers=None):

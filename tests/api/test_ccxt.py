@@ -167,5 +167,5 @@ def test_an_order_that_the_core_is_too_late_for_is_unknown_and_not_refused(excha
         # "Order does not exist" would be a lie, on which a bot would send it again.
         with pytest.raises(ccxt.OperationFailed):
             alice.fetch_order(None, BTC, {"clientOrderId": "late"})
-        eventually(exchange.is_healthy)
+    eventually(exchange.is_healthy)
     assert alice.fetch_order(None, BTC, {"clientOrderId": "late"})["status"] == "open"

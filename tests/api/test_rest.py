@@ -13,8 +13,9 @@ from api.binance.errors import BinanceError
 from api.binance.futures.errors import BY_REASON
 from api.binance.rest import _parse
 from api.http import MAX_BODY_BYTES, MAX_HEAD_BYTES, MAX_QUERY_BYTES
+from monitoring.clock import now_ms
 from schemas.codes import Reason, names
-from tests.api.clients import ORDER, now_ms, send
+from tests.api.clients import ORDER, send
 
 AMEND = "order/amend/keepPriority"
 

@@ -8,8 +8,9 @@ import pytest
 
 from api.binance.calls import BY_SOCKET_METHOD
 from api.binance.socket_api import MAX_CALLS_IN_FLIGHT
+from monitoring.clock import now_ms
 from tapeline.admin import AdminClient, NewAccount
-from tests.api.clients import ORDER, Raw, now_ms, socket_to
+from tests.api.clients import ORDER, Raw, socket_to
 from tests.fuzz.cases import cases
 from tests.pausing import paused
 

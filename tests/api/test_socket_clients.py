@@ -12,7 +12,8 @@ from binance_sdk_spot.websocket_api import models as api_models
 from binance_sdk_spot.websocket_streams import SpotWebSocketStreams
 from binance_sdk_spot.websocket_streams import models as stream_models
 
-from tests.api.clients import ORDER, aimed, now_ms
+from monitoring.clock import now_ms
+from tests.api.clients import ORDER, aimed
 
 BTC = "BTC/USDT"
 

@@ -5,8 +5,6 @@ from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 
-from tests.api.clients import now_ms
-
 _MARKET = {"symbol": "BTCUSDT", "baseAsset": "BTC", "quoteAsset": "USDT", "status": "TRADING"}
 _CONFIG = """
 [indexes.BTCUSDT-PERP]

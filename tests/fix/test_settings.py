@@ -7,9 +7,10 @@ import pytest
 import requests
 from eth_account import Account
 
+from monitoring.clock import now_ms
 from tests.api.clients import Raw
 from tests.fix.clients import FixExchange
-from tests.relay.conftest import envelope, now_ms
+from tests.relay.conftest import envelope
 from tests.running import eventually, tapeline
 
 CONFIG = """

@@ -6,7 +6,8 @@ import json
 import pytest
 from binance import AsyncClient, BinanceSocketManager
 
-from tests.api.clients import aimed, now_ms
+from monitoring.clock import now_ms
+from tests.api.clients import aimed
 from tests.futures_streams.clients import Trader, listening, numbers, run, unified, until
 
 

@@ -10,7 +10,8 @@ import pytest
 from api.liabilities.calls import KEPT_TREES
 from api.liabilities.tree_file import tree_path
 from api.liabilities.verify_proof import verify
-from tests.api.clients import Raw, now_ms, send
+from monitoring.clock import now_ms
+from tests.api.clients import Raw, send
 from tests.running import Running, eventually, output_of, tapeline
 
 ROOTS, PROOF = "/sapi/v1/liabilities", "/sapi/v1/liabilities/proof"

@@ -6,8 +6,9 @@ from urllib.parse import urlencode
 
 import pytest
 
+from monitoring.clock import now_ms
 from tapeline.errors import UserError
-from tests.api.clients import ORDER, Raw, now_ms, socket_to
+from tests.api.clients import ORDER, Raw, socket_to
 from tests.futures_streams.clients import Trader, listening
 from tests.link.parts import KEY_WEIGHT, Gateway
 from tests.running import eventually

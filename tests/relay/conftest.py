@@ -1,6 +1,5 @@
 """One exchange. Each test trades in a new perpetual of its own, through Hyperliquid's SDK."""
 
-import time
 from itertools import count
 
 import pytest
@@ -13,10 +12,6 @@ from tests.running import Running, eventually
 GTC, IOC, ALO = ({"limit": {"tif": tif}} for tif in ("Gtc", "Ioc", "Alo"))
 OK = {"status": "ok", "response": {"type": "default"}}
 _numbers = count()
-
-
-def now_ms():
-    return time.time_ns() // 1_000_000
 
 
 def statuses(answer):

@@ -10,7 +10,8 @@ from hyperliquid.utils.signing import sign_user_signed_action
 from api.hyperliquid.actions import Envelope, WalletAction
 from api.hyperliquid.info.calls import CALLS as QUERIES
 from api.hyperliquid.info.queries import OfUser
-from tests.relay.conftest import envelope, now_ms, refusal, status
+from monitoring.clock import now_ms
+from tests.relay.conftest import envelope, refusal, status
 from tests.running import eventually
 
 KINDS = {kind.__struct_config__.tag: kind for kind in get_args(get_type_hints(Envelope)["action"])}

@@ -4,7 +4,8 @@ import pytest
 from eth_account import Account
 from hyperliquid.utils.types import Cloid
 
-from tests.relay.conftest import ALO, GTC, IOC, OK, now_ms, refusal, sdk, status, statuses
+from monitoring.clock import now_ms
+from tests.relay.conftest import ALO, GTC, IOC, OK, refusal, sdk, status, statuses
 from tests.running import eventually
 
 

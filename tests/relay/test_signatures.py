@@ -14,11 +14,12 @@ from typer.testing import CliRunner
 from api.hyperliquid.exchange import read_envelope
 from api.hyperliquid.http import HttpError
 from api.hyperliquid.signing import signer_of
+from monitoring.clock import now_ms
 from tapeline.cli import app
 from tapeline.errors import UserError
 from tests.fuzz.cases import TIMES, cases
 from tests.link.parts import KEY_WEIGHT, Gateway
-from tests.relay.conftest import GTC, OK, envelope, now_ms, refusal, sdk, status
+from tests.relay.conftest import GTC, OK, envelope, refusal, sdk, status
 from tests.running import eventually
 
 NOOP = {"type": "noop"}

@@ -6,8 +6,9 @@ import ccxt
 import pytest
 from websockets.exceptions import ConnectionClosedError
 
+from monitoring.clock import now_ms
 from tapeline.errors import UserError
-from tests.api.clients import ORDER, Raw, now_ms, socket_to
+from tests.api.clients import ORDER, Raw, socket_to
 from tests.running import Running, eventually, output_of
 from tests.sandbox.conftest import sandbox
 

@@ -17,16 +17,15 @@ import pytest
 
 from tests.chains.nodes import Anvil
 from tests.deployment.index_source import index_source
-from tests.running import ENVIRONMENT, Running, eventually, output_of, tapeline
+from tests.running import Running, eventually, output_of, tapeline
 from tests.soak.customers import KINDS, Customers
 from tests.soak.gauges import Trend, Use, folder_use, process_use
 from tests.venue.pair import Venue
+from tests.warm import COLD
 
 _MINUTES, _, _SEED = os.environ["TAPELINE_SOAK"].partition(":")
 SECONDS, SEED = float(_MINUTES) * 60, int(_SEED or time.time())
 KILL_EVERY_S = 20
-# With a Python setting of its own it is not forked from `tests.warm`, whose memory would count.
-UNSHARED = ENVIRONMENT | {"PYTHONFAULTHANDLER": "1"}
 # Of each pair one is spared while the other dies, so that it meets many of its partner's lives.
 PAIRS = [
     ("gateway", "core"),
@@ -81,7 +80,7 @@ def exchange(tmp_path, anvil):
         config = venue.write_config(tmp_path, venue.running.url)
         more = CONFIG.format(audit_interval_s=max(10, int(SECONDS / 30)))
         config.write_text(config.read_text() + more + running.enter_context(index_source()))
-        made = Running(tmp_path / "data", "--config", config, "--evm", anvil.url, env=UNSHARED)
+        made = Running(tmp_path / "data", "--config", config, "--evm", anvil.url, env=COLD)
         running.enter_context(made).admin("POST", "/desk/reserve", {"amount": "500000"})
         yield made
 

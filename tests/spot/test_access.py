@@ -17,8 +17,9 @@ from api.access import Access, AccessSettings, Caller
 from api.binance.calls import CALLS
 from api.keys import api_key_of
 from engine.admission.registry import Registry
+from monitoring.clock import now_ms
 from schemas.notes import IssueKey, OpenAccount, RevokeKey
-from tests.api.clients import ORDER, Raw, now_ms
+from tests.api.clients import ORDER, Raw
 
 PROXY = "127.0.0.2"
 

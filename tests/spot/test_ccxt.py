@@ -3,7 +3,7 @@
 import ccxt
 import pytest
 
-from tests.api.clients import now_ms
+from monitoring.clock import now_ms
 from tests.running import eventually
 
 

@@ -3,7 +3,7 @@
 import pytest
 from binance.exceptions import BinanceAPIException
 
-from tests.api.clients import now_ms
+from monitoring.clock import now_ms
 from tests.running import eventually
 
 BID = {"side": "BUY", "type": "LIMIT", "timeInForce": "GTC", "price": "90", "quantity": "2"}

@@ -6,11 +6,12 @@ from decimal import Decimal
 
 import requests
 
+from monitoring.clock import now_ms
 from schemas.batches import EventBatch
 from schemas.desk_notes import Quote, VenueDone, VenueFill, VenueOrder
 from schemas.note_codec import read_notes
 from streams.log import Position
-from tests.api.clients import Raw, now_ms
+from tests.api.clients import Raw
 from tests.running import eventually
 
 SYMBOL, LISTED = "VENUSDT", "VENUSDT-PERP"

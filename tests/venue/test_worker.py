@@ -10,6 +10,7 @@ import pytest
 from msgspec.structs import replace
 
 from connectors.hyperliquid.coin import cloid_of
+from monitoring.clock import now_ms
 from schemas.codes import House
 from schemas.desk_notes import Quote, VenueBalance, VenueDone, VenueFill, VenueFunding, VenueOrder
 from schemas.notes import Alert
@@ -19,7 +20,7 @@ from tapeline.audit.schedule import reconcile
 from tapeline.errors import UserError
 from tapeline.plan import Plan, read_config
 from tapeline.venue import recall_venue
-from tests.api.clients import now_ms, send
+from tests.api.clients import send
 from tests.pausing import paused_roles
 from tests.running import eventually, role_process, tapeline
 from tests.venue.pair import LISTED, SYMBOL

@@ -10,13 +10,14 @@ from binance import Client
 from eth_keys.datatypes import PublicKey
 from jsonschema import Draft202012Validator
 
+from monitoring.clock import now_ms
 from schemas.batches import EventBatch
 from schemas.codes import Reason
 from schemas.custody_notes import DelayWithdrawal, ReportBroadcast
 from sinks.topics.encoder import Encoder
 from sinks.topics.topics import json_schemas
 from streams.log import Position
-from tests.api.clients import Raw, aimed, now_ms, socket_to
+from tests.api.clients import Raw, aimed, socket_to
 from tests.wallet_api.paper_chain import DEPOSIT_KEY, WEI, new_address
 
 

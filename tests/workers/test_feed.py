@@ -14,6 +14,7 @@ from connectors.index_feed.feed import run_feed
 from connectors.index_feed.records import IndexRule, Source
 from tests.program.load import place
 from tests.running import Running, eventually
+from tests.warm import COLD
 
 PAST_A_FLOAT = "100.123456789012345678"
 
@@ -118,7 +119,7 @@ def test_a_real_exchange_is_fed_and_never_takes_an_old_price_for_new(venue, tmp_
         f'sources = [{{exchange = "binance", symbol = "DDD/USDT", url = "{venue.url}/"}}]'
     )
     trade(venue, "DDD", "20.06")
-    with Running(tmp_path / "data", "--config", config, command=["serve"]) as exchange:
+    with Running(tmp_path / "data", "--config", config, command=["serve"], env=COLD) as exchange:
 
         def contract():
             return exchange.perpetual("DDDUSDT-PERP")
