@@ -8,6 +8,8 @@ from urllib.parse import urlencode, urlsplit
 
 from websockets.sync.client import connect
 
+from monitoring.clock import now_ms
+
 ORDER = {
     "symbol": "BTCUSDT",
     "side": "BUY",

@@ -8,6 +8,8 @@ from binance_common.configuration import ConfigurationRestAPI, ConfigurationWebS
 from binance_sdk_spot.rest_api import SpotRestAPI
 from binance_sdk_spot.websocket_api import SpotWebSocketAPI
 
+from monitoring.clock import now_ms
+
 BID = {"side": "BUY", "type": "LIMIT", "time_in_force": "GTC", "price": 90, "quantity": 2}
 
 
