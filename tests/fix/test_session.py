@@ -190,4 +190,4 @@ def test_any_messages_leave_the_numbers_whole_and_others_unharmed(exchange, raw,
         assert numbers == list(range(2, 2 + len(numbers)))
         assert "5" in shown(heard, 35)
         assert "could not be answered" not in "".join(shown(heard, 58))
-    assert client.drain() == []
+        assert client.drain() == []

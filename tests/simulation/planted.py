@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from collections import namedtuple
+from importlib.util import cache_from_source
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -96,7 +97,7 @@ def seed_that_catches(copy, fault):
     source = path.read_text()
     if source.count(fault.right) != 1:
         raise SystemExit(f"{fault.path} must have {fault.right!r} exactly once")
-    path.write_text(source.replace(fault.right, fault.wrong))
+    rewrite(path, source.replace(fault.right, fault.wrong))
     try:
         if failure := first_failure(copy, SEEDS):
             seed, error = failure
@@ -105,7 +106,13 @@ def seed_that_catches(copy, fault):
         print(f"MISSED  {fault.name}", flush=True)
         return None
     finally:
-        path.write_text(source)
+        rewrite(path, source)
+
+
+def rewrite(path, source):
+    """Cached bytecode would hide a change of the same length, made within the same second."""
+    path.write_text(source)
+    Path(cache_from_source(path)).unlink(missing_ok=True)
 
 
 def main():
