@@ -3,6 +3,7 @@
 import errno
 import fcntl
 import os
+from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from io import FileIO
@@ -27,8 +28,12 @@ from streams.segment import (
 
 # Syncing bytes that a file already has skips the file system's journal, so a durable log writes
 # zeros ahead of small records. Ahead of large ones that would only double the writing.
-_ZEROS = bytes(256 << 10)
+# Each such write holds up answers for milliseconds, so they grow rarer as the segment grows.
+_LEAST_ZEROS, _MOST_ZEROS = 256 << 10, 2 << 20
 _SMALL_BYTES = 16 << 10
+# Older ones give their memory back. The next segment then reuses it, which in a virtual machine can
+# be several times as fast as taking more, and history does not crowd out the rest of the cache.
+_CACHED_SEGMENTS = 3
 
 
 class FileWriter:
@@ -50,6 +55,7 @@ class FileWriter:
             resources.callback(lambda: self._segment.close())
             self._background = resources.enter_context(ThreadPoolExecutor(1, "log-sync"))
             self._retiring: Future[Position] | None = None
+            self._cached: deque[Path] = deque()
             self._point = resources.enter_context(closing(PointWriter(directory)))
             self._write_point()
             self._point.sync()
@@ -81,8 +87,9 @@ class FileWriter:
         packed = pack_record_header(header)
         end_offset = self._end_offset + len(packed) + len(payload)
         if self._durable and end_offset > self._zeroed_offset and len(payload) < _SMALL_BYTES:
-            self._segment.write(self._end_offset, _ZEROS)
-            self._zeroed_offset = self._end_offset + len(_ZEROS)
+            zeros = bytes(min(_LEAST_ZEROS + 4 * self._end_offset, _MOST_ZEROS))
+            self._segment.write(self._end_offset, zeros)
+            self._zeroed_offset = self._end_offset + len(zeros)
         self._segment.write(self._end_offset, packed, payload)
         self._last = Position(header.number, header.chain_hash, self._end_offset)
         self._end_offset = end_offset
@@ -155,12 +162,20 @@ class FileWriter:
             full.close()
         else:
             self._retiring = self._background.submit(_retire, full, self._last)
+            self._cached.append(full.path)
+            if len(self._cached) > _CACHED_SEGMENTS:
+                self._background.submit(_uncache, self._cached.popleft())
 
 
 def _retire(segment: Segment, last: Position) -> Position:
     with closing(segment):
         os.fdatasync(segment.descriptor)
     return last
+
+
+def _uncache(path: Path) -> None:
+    with path.open("rb") as file:
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def _lock_out_other_writers(directory: Path) -> FileIO:
