@@ -202,7 +202,7 @@ class _Writing(StatefulSinkPartition[Record, bytes]):
         self._writer.publish()
         self._writer.sync()  # A broker may not have it yet.
         with closing(self._log.reader(Position(record.number - 1))) as reader:
-            if reader.read() != [record]:
+            if reader.read(max_bytes=0) != [record]:
                 raise LogDiverged(f"record {record.number}, made again, differs from the log's")
 
     def snapshot(self) -> bytes:

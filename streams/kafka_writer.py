@@ -1,5 +1,6 @@
 """The writer of a log on a broker. It holds no lock, so it checks that its records count."""
 
+import itertools
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -43,7 +44,8 @@ class KafkaWriter:
         self.last_number, self._sent_hash = tip.number, tip.chain_hash
         self._unsent: deque[bytes] = deque()
         self._unsettled: deque[tuple[bytes, int]] = deque()  # Each record's hash and messages.
-        self._reports: deque[tuple[KafkaError | None, int]] = deque()  # One for each message.
+        self._reports: deque[tuple[str | None, int]] = deque()  # Each message's fault and offset.
+        self._sent_turns, self._reported_turns = itertools.count(), itertools.count()
         self._failure: LogError | OSError | None = None
         self.is_trailing = False
 
@@ -97,10 +99,24 @@ class KafkaWriter:
                 self._partition.close()
 
     def _send(self, number: int, payload: bytes) -> None:
-        reports = self._reports
+        chain_hash = chained(self._sent_hash, payload)
+        count = 0
+        for value in encode(number, self._sent_hash, chain_hash, payload, self._accepted):
+            self._produce(value)
+            count += 1
+        self._sent_hash = chain_hash
+        self._unsettled.append((chain_hash, count))
+
+    def _produce(self, value: bytes) -> None:
+        reports, reported_turns, turn = self._reports, self._reported_turns, next(self._sent_turns)
 
         def report(error: KafkaError | None, message: Message) -> None:
-            reports.append((error, message.offset() or 0))
+            fault = error.str() if error else None
+            # Even with one request in flight the next is ready, and goes out ahead of a retry.
+            # Readers pass over such a message, though its offset looks right.
+            if next(reported_turns) != turn:
+                fault = fault or "it took messages out of order"
+            reports.append((fault, message.offset() or 0))
 
         def is_queued() -> bool:
             try:
@@ -110,13 +126,7 @@ class KafkaWriter:
                 return False
             return True
 
-        chain_hash = chained(self._sent_hash, payload)
-        count = 0
-        for value in encode(number, self._sent_hash, chain_hash, payload, self._accepted):  # noqa: B007
-            self._await(is_queued)
-            count += 1
-        self._sent_hash = chain_hash
-        self._unsettled.append((chain_hash, count))
+        self._await(is_queued)
 
     def _await(self, is_done: Callable[[], bool]) -> None:
         """Wait for as long as acknowledgements keep coming."""
@@ -132,9 +142,9 @@ class KafkaWriter:
 
     def _settle(self) -> None:
         """Make sure of each record that the broker has acknowledged."""
-        for error, _ in self._reports:
-            if error:
-                raise self._connection.unreachable(error.str())
+        for fault, _ in self._reports:
+            if fault:
+                raise self._connection.unreachable(fault)
         doubtful: deque[bytes] = deque()
         while self._unsettled and self._unsettled[0][1] <= len(self._reports):
             chain_hash, count = self._unsettled.popleft()

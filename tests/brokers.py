@@ -4,6 +4,7 @@ The fixtures `broker` (each kind in turn) and `noida_broker` give a `Broker` wit
 `own_noida` is a server for one test alone, which it may pause, stop and start.
 """
 
+import ctypes
 import os
 import signal
 import socket
@@ -14,7 +15,7 @@ from importlib.resources import files
 from uuid import uuid4
 
 import pytest
-from confluent_kafka import Producer
+from confluent_kafka import Producer, cimpl
 
 from streams.broker import Broker
 
@@ -92,6 +93,31 @@ def mock_cluster():
     (node,) = host.list_topics(timeout=30).brokers.values()
     yield f"{node.host}:{node.port}"
     host.close()
+
+
+@contextmanager
+def faulty_mock():
+    """A mock's address, and a function that has it answer the next produce late, with an error.
+
+    Only the C interface can do that.
+    """
+    c = ctypes.CDLL(cimpl.__file__)
+    c.rd_kafka_new.restype = c.rd_kafka_mock_cluster_new.restype = ctypes.c_void_p
+    c.rd_kafka_mock_cluster_bootstraps.restype = ctypes.c_char_p
+    host = ctypes.c_void_p(c.rd_kafka_new(0, None, None, ctypes.c_size_t(0)))
+    cluster = ctypes.c_void_p(c.rd_kafka_mock_cluster_new(host, 1))
+
+    def refuse_next_produce(code):
+        node, api_key, count, delay_ms = 1, 0, 1, 200
+        c.rd_kafka_mock_broker_push_request_error_rtts(
+            cluster, node, api_key, count, code, delay_ms
+        )
+
+    try:
+        yield c.rd_kafka_mock_cluster_bootstraps(cluster).decode(), refuse_next_produce
+    finally:
+        c.rd_kafka_mock_cluster_destroy(cluster)
+        c.rd_kafka_destroy(host)
 
 
 @pytest.fixture(scope="session")

@@ -10,15 +10,16 @@ from contextlib import ExitStack, closing, suppress
 from unittest.mock import Mock
 
 import pytest
-from confluent_kafka import Producer, TopicPartition
+from confluent_kafka import KafkaError, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient
 
 from streams.broker import BrokerUnreachable
+from streams.dataflow import LogSink
 from streams.kafka_chain import PIECE_BYTES, Anchor
 from streams.kafka_log import KafkaLog
 from streams.kafka_partition import Partition
 from streams.log import LogDamaged, LogDiverged, LogSuperseded, Position, Record
-from tests.brokers import fresh
+from tests.brokers import faulty_mock, fresh
 from tests.streams.helpers import (
     drain,
     fill,
@@ -128,6 +129,27 @@ def test_two_writers_may_make_the_same_events_but_not_different_ones(broker):
             publish(other, b"different")
             other.sync()
     assert numbers(read_all(log)) == up_to(7)
+
+
+@pytest.mark.parametrize(("count", "size"), [(2, PIECE_BYTES), (1, 2 * PIECE_BYTES)])
+def test_a_message_that_overtakes_a_retried_one_confirms_nothing_and_harms_nobody(count, size):
+    with faulty_mock() as (address, refuse_next_produce):
+        broker = fresh(address)
+        with closing(durable(broker).writer()) as writer, suppress(BrokerUnreachable):
+            refuse_next_produce(KafkaError.NOT_ENOUGH_REPLICAS)
+            publish(writer, *(payload(number, size) for number in up_to(count)))
+            assert durable(broker).last_number() == count
+        fill(durable(broker), count - durable(broker).last_number(), size)
+        assert numbers(read_all(durable(broker)), size) == up_to(count)
+
+
+def test_a_sink_compares_one_record_though_another_writer_is_ahead(broker):
+    log = KafkaLog(broker, "log", durable=False)
+    fill(log, 1)
+    with closing(LogSink(log).build_part("write", "log", None)) as part:
+        fill(log, 2)
+        part.write_batch([Record(number, payload(number)) for number in up_to(4)])
+    assert numbers(read_all(log)) == up_to(4)
 
 
 def test_finding_a_place_reads_little_even_among_stale_strays(noida_broker, monkeypatch):
