@@ -8,7 +8,7 @@ from contextlib import closing
 from engine.admission.order_state import OrderState
 from engine.marketdata.board import Board, Figures
 from engine.marketdata.series import Closing
-from schemas.batches import EventBatch
+from schemas.batches import EventBatch, UnknownFormatError
 from schemas.reports import Report, last_keyframe
 from sinks.history import HistoryUnavailable
 from streams.log import Log, LogError, LogReader, Position
@@ -26,6 +26,7 @@ class LiveBoard:
         self.batch = 0  # The event batch of the last report.
         self.traded_batch = view_batch  # The gateway has told nobody of a trade after this one.
         self._reports = reports
+        self._number: int | None = None  # Of the last report taken, once the start is known.
         self._listeners: list[Callable[[Report, list[Closing]], None]] = []
         self._advanced = asyncio.Event()
 
@@ -50,17 +51,14 @@ class LiveBoard:
 
     async def run(self) -> None:
         """A fault in this log must not stop the trading."""
-        number = None
         while True:
             try:
-                if number is None:
-                    number = last_keyframe(self._reports.last_number()) - 1
-                with closing(self._reports.reader(Position(number))) as reader:
-                    try:
-                        await self._follow(reader)
-                    finally:
-                        number = reader.position.number
-            except (LogError, OSError) as error:
+                if self._number is None:  # A broker may take seconds to answer.
+                    last_number = await asyncio.to_thread(self._reports.last_number)
+                    self._number = last_keyframe(last_number) - 1
+                with closing(self._reports.reader(Position(self._number))) as reader:
+                    await self._follow(reader)
+            except (LogError, OSError, UnknownFormatError) as error:
                 logger.warning("market data cannot be read: %s", error)
             await asyncio.sleep(_RETRY_S)
 
@@ -79,7 +77,7 @@ class LiveBoard:
 
     def _apply(self, report: Report) -> None:
         closings = self.board.apply(report)
-        self.batch = report.batch
+        self._number, self.batch = report.number, report.batch
         if report.trades:
             self.traded_batch = max(self.traded_batch, report.batch)
         for listener in self._listeners:
