@@ -122,13 +122,6 @@ class Broker(Struct, frozen=True, forbid_unknown_fields=True):
         if faults := topic_faults(replicas, settings, self.replication, durable):
             raise TopicUnfit(f"topic {topic} is not fit for a log: {'; '.join(faults)}")
 
-    def delete_topic(self, name: str) -> None:
-        topic = self.topic(name)
-        connection = Connection(self, AdminClient)
-        with connection.asking():
-            asked = connection.client.delete_topics([topic], request_timeout=2 * REQUEST_TIMEOUT_S)
-            asked[topic].result()
-
 
 class Connection(Generic[_Client]):
     """A librdkafka client, which tells why a request failed apart from the request itself."""

@@ -2,19 +2,17 @@
 
 import struct
 from collections.abc import Iterator
-from hashlib import sha256
 
 from msgspec import Struct
-from zlib_ng.zlib_ng import crc32
 
 from streams.log import MAX_PAYLOAD_BYTES, LogDamaged, LogError, Record
+from streams.segment import CHECKSUM_BYTES, MAGIC, NO_HASH, extend_chain, is_intact, pack_checked
 
 PIECE_BYTES = 900_000  # With its headers, a piece fits in `MAX_MESSAGE_BYTES`.
 
-_MAGIC = b"TAPELOG\n"
 _VERSION = 1
 _FIELDS = struct.Struct("<8sIQ32s32sIIQQ32s")
-HEADER_BYTES = _FIELDS.size + 4
+HEADER_BYTES = _FIELDS.size + CHECKSUM_BYTES
 
 
 class Anchor(Struct, frozen=True, gc=False):
@@ -22,7 +20,7 @@ class Anchor(Struct, frozen=True, gc=False):
 
     offset: int = 0  # Just past the message that completed it.
     number: int = 0
-    chain_hash: bytes = bytes(32)
+    chain_hash: bytes = NO_HASH
 
 
 class Piece(Struct, frozen=True, gc=False):
@@ -37,30 +35,23 @@ class Piece(Struct, frozen=True, gc=False):
     data: bytes
 
 
-def chained(previous_hash: bytes, payload: bytes) -> bytes:
-    digest = sha256(previous_hash)
-    digest.update(payload)
-    return digest.digest()
-
-
 def encode(
     number: int, previous_hash: bytes, chain_hash: bytes, payload: bytes, anchor: Anchor
 ) -> Iterator[bytes]:
-    record = (_MAGIC, _VERSION, number, previous_hash, chain_hash, len(payload))
+    record = (MAGIC, _VERSION, number, previous_hash, chain_hash, len(payload))
     for start in range(0, max(1, len(payload)), PIECE_BYTES):
-        fields = _FIELDS.pack(*record, start, anchor.offset, anchor.number, anchor.chain_hash)
-        checksum = crc32(fields).to_bytes(4, "little")
-        yield b"".join((fields, checksum, memoryview(payload)[start : start + PIECE_BYTES]))
+        fields = (*record, start, anchor.offset, anchor.number, anchor.chain_hash)
+        yield pack_checked(_FIELDS, fields) + memoryview(payload)[start : start + PIECE_BYTES]
 
 
 def decode(topic: str, offset: int, message: bytes) -> Piece | None:
     """None for a message that some other program sent."""
-    if not message.startswith(_MAGIC):
+    if not message.startswith(MAGIC):
         return None
-    fields, checksum = message[: _FIELDS.size], message[_FIELDS.size : HEADER_BYTES]
-    if crc32(fields).to_bytes(4, "little") != checksum:
+    if not is_intact(_FIELDS, message[:HEADER_BYTES]):
         raise damaged(topic, offset, "a header fails its checksum")
-    _, version, number, previous_hash, chain_hash, size, start, *anchor = _FIELDS.unpack(fields)
+    fields = _FIELDS.unpack_from(message)
+    _, version, number, previous_hash, chain_hash, size, start, *anchor = fields
     if version != _VERSION:
         raise LogError(f"topic {topic} has format {version} at offset {offset}, not {_VERSION}")
     data = message[HEADER_BYTES:]
@@ -107,7 +98,7 @@ class Chain:
             self._unfinished[piece.chain_hash] = parts
             return None
         payload = b"".join(parts)
-        if chained(tip.chain_hash, payload) != piece.chain_hash:
+        if extend_chain(tip.chain_hash, payload) != piece.chain_hash:
             raise damaged(self._topic, offset, f"record {piece.number} does not match its hash")
         self._unfinished.clear()
         self.tip = Anchor(offset + 1, piece.number, piece.chain_hash)

@@ -32,12 +32,6 @@ class KafkaLog:
     def reader(self, after: Position | None = None) -> LogReader:
         return KafkaReader(self.broker, self.name, after or Position())
 
-    def clear(self) -> None:
-        """Empty a log that has no writer. Its readers report what they miss."""
-        self.broker.delete_topic(self.name)
-        with self._lock:
-            self._tip = Anchor()
-
     def last_number(self) -> int:
         return self._find_tip(afresh=False).number
 

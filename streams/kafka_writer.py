@@ -9,9 +9,10 @@ from contextlib import contextmanager
 from confluent_kafka import KafkaError, Message, Producer
 
 from streams.broker import MAX_MESSAGE_BYTES, REQUEST_TIMEOUT_S, Broker, Connection
-from streams.kafka_chain import Anchor, Chain, chained, damaged, encode
+from streams.kafka_chain import Anchor, Chain, damaged, encode
 from streams.kafka_partition import Partition
 from streams.log import MAX_PAYLOAD_BYTES, LogDiverged, LogError, LogSuperseded
+from streams.segment import extend_chain
 
 DELIVERY_TIMEOUT_S = 2.0
 
@@ -99,7 +100,7 @@ class KafkaWriter:
                 self._partition.close()
 
     def _send(self, number: int, payload: bytes) -> None:
-        chain_hash = chained(self._sent_hash, payload)
+        chain_hash = extend_chain(self._sent_hash, payload)
         count = 0
         for value in encode(number, self._sent_hash, chain_hash, payload, self._accepted):
             self._produce(value)

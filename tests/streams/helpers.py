@@ -1,7 +1,8 @@
 import select
 from contextlib import closing
 
-from streams.kafka_chain import Anchor, chained, encode
+from streams.kafka_chain import Anchor, encode
+from streams.segment import extend_chain
 
 
 def payload(number, size=40):
@@ -51,7 +52,7 @@ def messages_of(payloads, anchor=Anchor()):  # noqa: B008
     """What a writer sends for these records, if it hears nothing after the anchor."""
     messages, previous_hash = [], anchor.chain_hash
     for number, each in enumerate(payloads, anchor.number + 1):
-        chain_hash = chained(previous_hash, each)
+        chain_hash = extend_chain(previous_hash, each)
         messages += encode(number, previous_hash, chain_hash, each, anchor)
         previous_hash = chain_hash
     return messages

@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from zlib_ng.zlib_ng import crc32
 
-from streams.kafka_chain import HEADER_BYTES, PIECE_BYTES, Anchor, Chain, chained, decode, encode
+from streams.kafka_chain import HEADER_BYTES, PIECE_BYTES, Anchor, Chain, decode, encode
 from streams.log import LogDamaged, LogError, Record
+from streams.segment import extend_chain
 from tests.fuzz.cases import drawn
 from tests.streams.helpers import messages_of
 
@@ -43,8 +44,8 @@ def test_a_record_counts_only_when_complete(size):
 
 def test_any_flipped_bit_or_cut_is_reported_by_the_next_record_at_the_latest():
     first = bytes(*messages_of([b"first"]))
-    anchor = Anchor(1, 1, chained(bytes(32), b"first"))
-    second = encode(2, anchor.chain_hash, chained(anchor.chain_hash, b""), b"", anchor)
+    anchor = Anchor(1, 1, extend_chain(bytes(32), b"first"))
+    second = encode(2, anchor.chain_hash, extend_chain(anchor.chain_hash, b""), b"", anchor)
     second = bytes(*second)
     assert len(accepted([first, second])) == 2
     whole = int.from_bytes(first)

@@ -201,11 +201,13 @@ def test_a_lost_head_is_reported_to_those_who_need_it(noida_broker):
     assert numbers(read_all(log, Position(20))) == up_to(60, 21)
 
 
-def test_a_cleared_log_starts_again(noida_broker):
-    log, elsewhere = (KafkaLog(noida_broker, "log", durable=False) for _ in range(2))
-    fill(log, 5)
-    assert log.last_number() == elsewhere.last_number() == 5
-    log.clear()
+def test_a_deleted_log_starts_again(noida_broker):
+    before, log, elsewhere = (KafkaLog(noida_broker, "log", durable=False) for _ in range(3))
+    fill(before, 5)
+    assert before.last_number() == elsewhere.last_number() == 5
+    admin = AdminClient(noida_broker.client_settings())
+    (deleted,) = admin.delete_topics([noida_broker.topic("log")]).values()
+    deleted.result()
     fill(log, 2)
     with pytest.raises(LogDamaged):
         elsewhere.last_number()
