@@ -82,11 +82,5 @@ def _favour_amounts(schema):
         schema["anyOf"] = [{"enum": [*_EDGES, "0.01", "0.5", "5%", "USDT", "BTC", "NEW"]}, {}]
 
 
-def console(served):
-    """Without the calls that would end the fuzzer's own login, which take no input."""
-    ending = "/console/sign-out", "/console/logins/revoke-all"
-    return served | {"paths": {p: each for p, each in served["paths"].items() if p not in ending}}
-
-
 def _document(paths):
     return {"openapi": "3.1.0", "info": {"title": "Tapeline", "version": "1"}, "paths": paths}

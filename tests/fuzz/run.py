@@ -9,7 +9,8 @@ from resource import RLIMIT_DATA, prlimit
 
 import pytest
 
-from api.keys import admin_token
+from api.keys import admin_token, link_ticket
+from monitoring.clock import now_us
 from tapeline.identity import read_master_key
 from tests.api.clients import Raw
 from tests.console.visitors import Visitor
@@ -24,6 +25,7 @@ CONFIG = """
 [access]
 trusted_proxies = ["127.0.0.1"]
 address_weight_per_minute = 100_000_000
+sign_ups_per_hour = 1_000_000
 """
 
 
@@ -51,18 +53,23 @@ def test_no_request_breaks_the_exchange(exchange, part, tmp_path):
         "admin": documents.admin(routes.admin),
         "binance": documents.binance(routes.binance),
         "info": documents.info(wallet),
-        "console": documents.console(routes.console),
+        "console": routes.console,
     }[part]
-    token, before = admin_token(read_master_key(exchange.folder)), exchange.pids()
-    held = trader | {"token": token, "cookie": f"tapeline_login={cookie}"}
+    master_key, before = read_master_key(exchange.folder), exchange.pids()
+    held = trader | {"token": admin_token(master_key), "cookie": f"tapeline_login={cookie}"}
+    held |= {"ticket": link_ticket(master_key, now_us()), "seed": SEED}
 
     status = fuzz(exchange, document, held, tmp_path)
 
     assert "Traceback" not in exchange.output
     assert status == 0
-    statuses = Counter((tmp_path / "statuses").read_text().split())
+    answers = [line.split(" ", 1) for line in (tmp_path / "statuses").read_text().splitlines()]
+    statuses = Counter(status for status, _ in answers)
     print("Answers by status:", dict(statuses))
     assert statuses["200"] > statuses.total() / 20, "too few requests got past the gate"
+    if part == "console":
+        succeeded = {call for status, call in answers if status == "200"}
+        assert {call for _, call in answers} == succeeded, "a call never got past its checks"
     assert before.items() <= exchange.pids().items(), "a process was restarted"
     eventually(exchange.is_healthy)
     exchange.admin("DELETE", "/sandbox/faults")
