@@ -81,6 +81,8 @@ class DeskOperations:
         last = self._desk.quotes.get(quote.market)
         if last is not None and quote.time_us < last.time_us:
             return Reason.STALE_QUOTE
+        if last is not None and quote == replace(last, dealt_lots=(0, 0)):
+            return Reason.ALREADY_EXISTS  # Another worker's copy would restore what deals took.
         self._outbox.enact(request, quote)
         self._dealing.follow_quote(quote)
         return Reason.NONE
