@@ -156,6 +156,8 @@ class MoveFunds(Operation, frozen=True):
 class Deposit(MoveFunds, frozen=True):
     """Made-up money, to the account's spot wallet."""
 
+    call_digest: str = ""  # Of all the amounts, if one idempotency key covers several.
+
 
 class VoidBatches(Operation, frozen=True):
     """Alone in its batch. Takes back every batch from `first_batch` to the one before its own."""

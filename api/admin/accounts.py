@@ -1,8 +1,10 @@
 """Opening, funding, freezing and looking at accounts."""
 
+from hashlib import sha256
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query
+from msgspec import json
 from msgspec.structs import replace
 from pydantic import BaseModel, Field, StrictBool
 from starlette.exceptions import HTTPException
@@ -158,8 +160,13 @@ async def fund_account(
     idempotency_key: IdempotencyKey = None,
 ) -> AccountDetail:
     """Adds these amounts."""
-    for step, (asset, units) in enumerate(sorted(_funding(operator, account, funds))):
-        await move_once(operator, Deposit(account, asset, units), idempotency_key, step)
+    amounts = sorted(_funding(operator, account, funds))
+    # Each step names the whole call, so one with other terms is refused before it pays anything.
+    is_split = idempotency_key and len(amounts) > 1
+    digest = sha256(json.encode(amounts)).hexdigest()[:16] if is_split else ""
+    for step, (asset, units) in enumerate(amounts):
+        deposit = Deposit(account, asset, units, call_digest=digest)
+        await move_once(operator, deposit, idempotency_key, step)
     return _detail(operator, account)
 
 

@@ -207,6 +207,8 @@ def test_money_moves_once_for_each_idempotency_key(exchange):
     funding, gift = f"POST /accounts/{number}/funds", {"account": number, "amount": "10"}
     assert statuses(funding, {"USDT": "100", "BTC": "1"}, "fund") == {200}
     assert statuses(funding, {"USDT": "100", "BTC": "2"}, "fund") == {409}
+    for other in {"USDT": "100", "BTC": "1", "ETH": "1"}, {"USDT": "100"}, {"BTC": "1"}:
+        assert statuses(funding, other, "fund") == {409}
     assert statuses(funding, {"USDT": "100"}, "two words") == {400}
     assert statuses("POST /insurance", gift | {"asset": "USDT"}, "insure") == {200}
     reserve = Decimal(exchange.admin("GET", "/desk")["reserve"])
