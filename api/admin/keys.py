@@ -64,8 +64,7 @@ class IssuedOperator(BaseModel):
 async def show_keys(operator: AccountsOperator, account: int) -> list[ShownKey]:
     """Not for viewers, since an API key alone opens its account's stream."""
     find_account(operator, account)
-    keys = operator.view.registry.keys.values()
-    return [_shown(operator, key) for key in keys if key.account == account]
+    return [_shown(operator, key) for key in operator.view.registry.keys_of(account)]
 
 
 @router.post("/accounts/{account}/keys")

@@ -171,6 +171,5 @@ def _logins(visit: Visit) -> list[StartLogin]:
 
 
 def _keys(visit: Visit) -> list[IssueKey]:
-    account, logins = visit.account, visit.registry.logins.by_id
-    keys = visit.registry.keys.values()
-    return [key for key in keys if key.account == account and key.key_id not in logins]
+    logins = visit.registry.logins.by_id
+    return [key for key in visit.registry.keys_of(visit.account) if key.key_id not in logins]

@@ -64,6 +64,7 @@ class Registry:
         self.accounts: Final[dict[int, Account]] = {}
         self.liabilities: Final[list[PublishLiabilities]] = []  # Oldest first.
         self.keys: Final[dict[str, IssueKey]] = {}
+        self._keys_by_account: Final[dict[int, list[IssueKey]]] = {}
         self.operator_keys: Final[dict[str, IssueOperatorKey]] = {}
         self.listen_keys: Final[dict[str, SetListenKey]] = {}  # By key id. Some have expired.
         self.timers: Final[dict[tuple[int, int], SetCancelTimer]] = {}  # By account and market.
@@ -90,10 +91,12 @@ class Registry:
             self.liabilities.append(note)
         elif type(note) is IssueKey:
             self.keys[note.key_id] = note
+            self._keys_by_account.setdefault(note.account, []).append(note)
         elif type(note) is IssueOperatorKey:
             self.operator_keys[note.key_id] = note
         elif type(note) is RevokeKey:
-            self.keys.pop(note.key_id, None)
+            if (key := self.keys.pop(note.key_id, None)) is not None:
+                self._keys_by_account[key.account].remove(key)
             self.operator_keys.pop(note.key_id, None)
             self.listen_keys.pop(note.key_id, None)
         elif type(note) is SetListenKey:
@@ -132,6 +135,10 @@ class Registry:
 
     def last_alert(self) -> Alert | None:
         return next(reversed(self.alerts.values()), None)
+
+    def keys_of(self, account: int) -> list[IssueKey]:
+        """Oldest first, with those of its logins."""
+        return list(self._keys_by_account.get(account, []))
 
     def has_key(self, key_id: str) -> bool:
         return key_id in self.keys or key_id in self.operator_keys or key_id in self.logins.by_id

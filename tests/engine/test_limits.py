@@ -7,7 +7,7 @@ from engine.admission.admission import MAX_WAITING
 from engine.admission.request import cancel, operate, place
 from engine.admission.view import View
 from schemas.codes import OrderType, Reason, Side, Status
-from schemas.notes import Conditions, Deposit, IssueKey
+from schemas.notes import Conditions, Deposit, IssueKey, RevokeKey
 from tests.engine.pipeline import opened
 
 
@@ -43,6 +43,14 @@ def test_a_key_is_issued_once_to_a_known_account_and_survives_a_snapshot():
     reasons = [request.reason for request in pipeline.execute(*map(operate, keys))]
     assert reasons == [Reason.NONE, Reason.ALREADY_EXISTS, Reason.UNKNOWN_ACCOUNT]
     assert View(pipeline.view.snapshot()).registry.keys == {"k": keys[0]}
+
+
+def test_an_accounts_keys_are_listed_in_order_until_they_are_revoked():
+    pipeline = opened()
+    keys = [IssueKey("c", 1), IssueKey("other", 2), IssueKey("b", 1), IssueKey("a", 1)]
+    pipeline.execute(*map(operate, [*keys, RevokeKey("b"), RevokeKey("other")]))
+    for view in pipeline.view, View(pipeline.view.snapshot()):
+        assert [view.registry.keys_of(n) for n in (1, 2, 99)] == [[keys[0], keys[3]], [], []]
 
 
 def test_an_account_keeps_its_newest_ended_client_ids_and_all_that_are_open():
