@@ -25,6 +25,8 @@ def test_queries_are_picked_run_bounded_and_saved(page, exchange, as_operator, s
     press(page, "Run")
     expect(rows(page, "Result").first).to_contain_text("deposit")
     screenshot("sql")
+    run(page, "SELECT { account : UInt64 } AS spaced")
+    expect(rows(page, "Result")).to_have_text([str(funded)])
     for sql, cause in [
         ("SELECT prize FROM trades", "prize"),
         ("DROP TABLE trades", "read-only"),

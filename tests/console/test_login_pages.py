@@ -9,6 +9,7 @@ from tapeline.admin import owner_link
 from tests.console.conftest import PASSWORD
 from tests.console.steps import press
 from tests.console.visitors import Visitor
+from tests.running import eventually
 
 MARKUP = "<img src=x onerror=alert(1)>"
 
@@ -69,6 +70,24 @@ def test_a_customer_signs_up_secures_the_account_and_comes_back(page, exchange, 
     fill(page, {"Code": app.at(time.time() + 30)})
     press(page, "Sign in")
     expect(page.get_by_role("link", name="grace")).to_be_visible()
+
+
+def test_signing_in_does_not_rest_on_a_renewal_that_had_the_old_cookie(page):
+    held = []
+    page.goto("#/sign-in")
+    expect(page.get_by_text("This is a sandbox")).to_be_visible()
+    page.route("**/console/session", lambda route: held.append((route, route.fetch())))
+    page.evaluate("import('./session.js').then((session) => void session.renew())")
+    eventually(lambda: page.title() and held)
+    with page.expect_request_finished(lambda request: request.url.endswith("/sign-in/guest")):
+        press(page, "Start with a funded account")
+    page.evaluate("new Promise(requestAnimationFrame)")  # The page has read that answer.
+    [(route, stale)] = held
+    route.fulfill(response=stale)
+    eventually(lambda: page.title() and held[1:])
+    route, fresh = held[1]
+    route.fulfill(response=fresh)
+    expect(page.get_by_role("banner")).to_contain_text("Guest")
 
 
 def test_operators_come_in_by_link_and_by_token(page, exchange, screenshot):

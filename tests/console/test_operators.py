@@ -64,6 +64,9 @@ def test_a_market_is_listed_halted_reopened_and_repriced(page, exchange, as_oper
     press(page, "Review listing")
     agree(page, "List", "tick of 0.01 and lot of 0.1 can never change")
     page.get_by_role("link", name="OPSUSDT").click()
+    for text in "0.003", "0.001":  # Put back, it is no edit, and must not undo another's.
+        page.get_by_label("Maker fee").fill(text)
+    exchange.change_market("OPSUSDT", maker_fee="0.0005")
     press(page, "Halt")
     press(page, "Go back")
     assert exchange.admin("GET", "/markets/OPSUSDT")["phase"] == "trading"
@@ -78,6 +81,7 @@ def test_a_market_is_listed_halted_reopened_and_repriced(page, exchange, as_oper
     agree(page, "Reopen", "logged under your name, mark")
     expect(figure(page, "Phase")).to_have_text("Trading")
 
+    expect(page.get_by_label("Maker fee")).to_have_value("0.0005")
     page.get_by_label("Taker fee").fill("0.002")
     page.get_by_label("Fee tiers").fill("0/0.0005")
     exchange.change_market("OPSUSDT", band="0.05")  # Another operator's change must stand.
