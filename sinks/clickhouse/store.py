@@ -5,10 +5,13 @@ that table. So a table's highest sequence number says exactly which rows it has.
 """
 
 from collections.abc import Iterator
+from tempfile import TemporaryFile
+from typing import IO
 
 import polars as pl
 from clickhouse_connect.driver import Client
 from msgspec import json
+from pyarrow import ipc
 
 from schemas.batches import FIRST_DIGEST, Digest, EventBatch
 from schemas.markets import Catalog
@@ -57,6 +60,7 @@ class Store:
         self._commands = CommandFollower(commands, self.number)
         self._last_sequences: dict[str, int] = {}  # Of the tables that have been asked for it.
         self._resumed_sequence: int | None = None
+        self._scratch: IO[bytes] | None = None
 
     def write(self, batches: list[EventBatch]) -> None:
         """Store the next batches. The first call must start at batch `number`, if there is one."""
@@ -91,10 +95,22 @@ class Store:
 
     def close(self) -> None:
         self._commands.close()
+        if self._scratch:
+            self._scratch.close()
 
     def _insert(self, table: str, rows: pl.DataFrame, after_sequence: int) -> None:
         """Nothing else can write to an embedded table, so it still ends at `after_sequence`."""
-        self._client.insert_arrow(table, rows.rechunk().to_arrow())
+        # `Client.insert_arrow` would copy the rows thrice, into a file that outlives a kill.
+        self._scratch = self._scratch or TemporaryFile(buffering=0)  # noqa: SIM115
+        self._scratch.seek(0)
+        arrow = rows.rechunk().to_arrow()
+        with ipc.new_stream(self._scratch, arrow.schema) as stream:
+            stream.write(arrow)
+        self._scratch.truncate()
+        names, path = "`, `".join(rows.columns), f"/proc/self/fd/{self._scratch.fileno()}"
+        self._client.command(
+            f"INSERT INTO {table} (`{names}`) FROM INFILE '{path}' FORMAT ArrowStream"
+        )
 
     def _new_rows(self, batches: list[EventBatch]) -> Iterator[tuple[str, pl.DataFrame]]:
         logged = self._commands.read_to(batches[-1].number) if batches else []
