@@ -31,6 +31,7 @@ PARTS = [
     "scan",
     "startup",
     "recovery",
+    "snapshots",
     "failover",
     "memory",
     "steady",

@@ -83,6 +83,7 @@ async def send_all(exchange: LiveExchange, requests: Iterator[Request]) -> None:
         await progress.wait()
         progress.clear()
         # The flow's only failures are cancels of orders that have filled.
-        assert {answer.reason for answer in answers} <= {Reason.NONE, Reason.UNKNOWN_ORDER}
+        reasons = {answer.reason for answer in answers}
+        assert reasons <= {Reason.NONE, Reason.UNKNOWN_ORDER}, reasons
         unanswered -= len(answers)
         answers.clear()

@@ -1,15 +1,13 @@
-"""Restarts and snapshots with many resting orders."""
+"""Restarts with many resting orders."""
 
 import shutil
 import time
-import timeit
-from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from bench.commands import Engine, command_batches, opening_requests, order_requests
+from bench.commands import command_batches
 from bench.measure import report
 from bench.order_flow import Flow, resting
 from bench.served import serving
@@ -23,8 +21,6 @@ SIZE = 1_000_000
 def run() -> None:
     for size in with_a_tenth(SIZE):
         restart(resting(size))
-    for size in with_a_tenth(SIZE // 10):
-        stall(resting(size))
 
 
 def restart(flow: Flow) -> None:
@@ -55,25 +51,3 @@ def _seconds_to_start(folder: DataFolder) -> float:
     start = time.perf_counter()
     with serving(folder):
         return time.perf_counter() - start
-
-
-def stall(flow: Flow) -> None:
-    """How long the core and the sequencer each take to turn their state into bytes."""
-    engine = Engine()
-    engine.execute(opening_requests(flow))
-    engine.execute(order_requests(flow.steps, engine.view.last_sequence + 1))
-    for name, parts in [("Core", [*engine.lanes, engine.settlement]), ("View", [engine.view])]:
-        took_ms = sum(_median_ms(part.snapshot) for part in parts)
-        report(
-            f"{name} snapshot",
-            flow.name,
-            f"{took_ms:.0f} ms",
-            "",
-            "",
-            "under 100 ms",
-            took_ms < 100,
-        )
-
-
-def _median_ms(work: Callable[[], object]) -> float:
-    return 1000 * median(timeit.repeat(work, setup="gc.enable()", number=1, repeat=ROUNDS))

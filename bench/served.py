@@ -79,7 +79,7 @@ def tapeline(*options: str) -> Iterator[tuple[Server, Callable[[], Traders]]]:
     with TemporaryDirectory() as scratch:
         folder = DataFolder(Path(scratch) / "data")
         with serving(folder, "--sandbox", *options) as gateway:
-            url, funds = f"http://127.0.0.1:{gateway.port}", {"USDT": "1e8", "BTC": "1e6"}
+            url, funds = f"http://127.0.0.1:{gateway.port}", {"USDT": "1e7", "BTC": "1e6"}
 
             def new_traders() -> Traders:
                 return Traders(*(create_account(folder, url, funds, "market-maker") for _ in "12"))

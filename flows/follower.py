@@ -13,7 +13,7 @@ from schemas.batches import EventBatch
 from streams.log import Log, LogReader, Position
 
 TICK_S = 0.1
-_CHECKPOINT_S = 30
+CHECKPOINT_S = 30
 
 
 class Follower(ABC):
@@ -86,5 +86,5 @@ class Follower(ABC):
 
     async def _keep_checkpoints(self) -> None:
         while True:
-            await asyncio.sleep(_CHECKPOINT_S)
+            await asyncio.sleep(CHECKPOINT_S)
             await asyncio.to_thread(save_view, self._checkpoint, self.view.snapshot())
