@@ -28,8 +28,10 @@ from streams.segment import (
 
 # Syncing bytes that a file already has skips the file system's journal, so a durable log writes
 # zeros ahead of small records. Ahead of large ones that would only double the writing.
-# Each such write holds up answers for milliseconds, so they grow rarer as the segment grows.
+# Each such write holds up answers for milliseconds, so they are few and long. Small records earn
+# the zeros, so that a few of them among large ones cannot keep the writer zeroing.
 _LEAST_ZEROS, _MOST_ZEROS = 256 << 10, 2 << 20
+_ZEROS_PER_SMALL_BYTE = 4
 _SMALL_BYTES = 16 << 10
 # Older ones give their memory back. The next segment then reuses it, which in a virtual machine can
 # be several times as fast as taking more, and history does not crowd out the rest of the cache.
@@ -51,6 +53,7 @@ class FileWriter:
             self._last = self._synced = tail.last
             self._published_number = tail.last.number
             self._end_offset = self._zeroed_offset = tail.end_offset
+            self._earned_zeros = _LEAST_ZEROS
             self._segment = Segment(directory, tail.first_number, durable, "r+b")
             resources.callback(lambda: self._segment.close())
             self._background = resources.enter_context(ThreadPoolExecutor(1, "log-sync"))
@@ -86,10 +89,8 @@ class FileWriter:
         )
         packed = pack_record_header(header)
         end_offset = self._end_offset + len(packed) + len(payload)
-        if self._durable and end_offset > self._zeroed_offset and len(payload) < _SMALL_BYTES:
-            zeros = bytes(min(_LEAST_ZEROS + 4 * self._end_offset, _MOST_ZEROS))
-            self._segment.write(self._end_offset, zeros)
-            self._zeroed_offset = self._end_offset + len(zeros)
+        if self._durable and len(payload) < _SMALL_BYTES:
+            self._zero_ahead(end_offset)
         self._segment.write(self._end_offset, packed, payload)
         self._last = Position(header.number, header.chain_hash, self._end_offset)
         self._end_offset = end_offset
@@ -126,6 +127,14 @@ class FileWriter:
         if not self._usable:
             raise OSError(errno.EIO, f"the writer of {self._directory} has failed or is closed")
         self._usable = False
+
+    def _zero_ahead(self, end_offset: int) -> None:
+        """Called before writing a small record that will end at this offset."""
+        self._earned_zeros += _ZEROS_PER_SMALL_BYTE * (end_offset - self._end_offset)
+        if end_offset > self._zeroed_offset and self._earned_zeros >= _LEAST_ZEROS:
+            zeros = bytes(min(self._earned_zeros, _MOST_ZEROS))
+            self._segment.write(self._end_offset, zeros)
+            self._zeroed_offset, self._earned_zeros = self._end_offset + len(zeros), 0
 
     def _write_point(self) -> None:
         self._point.write(Point(self._published_number, self._synced.number, self._synced.offset))

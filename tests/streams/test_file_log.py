@@ -9,6 +9,7 @@ import subprocess
 import sys
 from contextlib import closing
 from pathlib import Path
+from random import Random
 
 import pytest
 
@@ -203,3 +204,44 @@ def test_after_a_failed_sync_nothing_is_published_and_the_writer_stays_failed(
         assert (log.last_number(), read_all(log)) == (0, [])
     fill(log, 1)
     assert numbers(read_all(log)) == [1, 2]
+
+
+def zeroing(folder, monkeypatch, sizes):
+    """The length of each write of zeros, and how many small records went past the file's end."""
+    zeros, growing = [], []
+
+    def spy(descriptor, parts, offset, real=os.pwritev):
+        if len(parts) == 1:
+            zeros.append(len(parts[0]))
+        elif len(parts[1]) < 1000:
+            growing.append(offset + sum(map(len, parts)) > os.fstat(descriptor).st_size)
+        return real(descriptor, parts, offset)
+
+    log = FileLog(folder, durable=True)
+    with closing(log.writer()) as writer:
+        monkeypatch.setattr(os, "pwritev", spy)
+        for size in sizes:
+            writer.append(b"x" * size)
+    assert [len(record.payload) for record in read_all(log)] == sizes
+    return zeros, sum(growing)
+
+
+def test_small_records_land_on_zeros_that_are_seldom_written(tmp_path, monkeypatch):
+    pick = Random(1)
+    sizes = [pick.randrange(100, 500) for _ in range(20_000)]
+    zeros, growing = zeroing(tmp_path, monkeypatch, sizes)
+    assert len(zeros) <= 6
+    assert growing == 0
+
+
+@pytest.mark.parametrize("large_bytes", [64 << 10, 300 << 10, 2 << 20])
+def test_small_records_among_large_ones_cost_few_zeros(tmp_path, monkeypatch, large_bytes):
+    sizes = [300, large_bytes] * ((16 << 20) // large_bytes)
+    zeros, _ = zeroing(tmp_path, monkeypatch, sizes)
+    assert sum(zeros) < sum(sizes) // 20
+
+
+def test_zeroing_resumes_after_large_records(tmp_path, monkeypatch):
+    zeros, growing = zeroing(tmp_path, monkeypatch, [300, 2 << 20] * 3 + [300] * 10_000)
+    assert len(zeros) <= 6
+    assert growing < 200
