@@ -7,6 +7,7 @@ import logging
 from collections.abc import Callable
 from contextlib import closing
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 
 import bytewax.operators as op
@@ -14,6 +15,7 @@ from bytewax.dataflow import Dataflow
 
 from engine.marketdata.reporter import Reporter
 from flows.operators import stateful
+from flows.pages import PageStore
 from flows.running import run_with_snapshots
 from monitoring.process import PROCESS
 from schemas.batches import EventBatch
@@ -22,8 +24,7 @@ from streams.dataflow import LogSink, LogSource
 from streams.file_log import FileLog
 from streams.log import Log, LogDamaged, Position, Record
 
-# A snapshot holds a day of seconds for each market, and a minute of events is quick to read again.
-_SNAPSHOT_INTERVAL = timedelta(minutes=1)
+_SNAPSHOT_INTERVAL = timedelta(minutes=1)  # A minute of events is quick to read again.
 _REST_S = 0.01
 
 logger = logging.getLogger(__name__)
@@ -42,7 +43,7 @@ def run_market_data(
     source = LogSource(events, follow=follow, stop=stop, rest_s=_REST_S)
     records = op.input("events", flow, source)
     batches = op.map("decode", records, _as_batch)
-    made = stateful("report", batches, Reporter, snapshots=True)
+    made = stateful("report", batches, partial(_Reporting, snapshot_dir), snapshots=True)
     op.output("reports", op.map_value("encode", made, _as_record), LogSink(reports))
     run_with_snapshots(flow, snapshot_dir, interval=_SNAPSHOT_INTERVAL)
 
@@ -58,6 +59,19 @@ def clear_if_damaged(reports: FileLog) -> None:
     except LogDamaged as error:
         logger.warning("rebuilding the market-data log: %s", error)
         reports.clear()
+
+
+class _Reporting:
+    def __init__(self, snapshot_dir: Path, snapshot: bytes | None) -> None:
+        self._store = PageStore(snapshot_dir)
+        self._reporter = Reporter(snapshot, self._store.load())
+
+    def process(self, events: EventBatch) -> list[Report]:
+        return self._reporter.process(events)
+
+    def snapshot(self) -> bytes:
+        self._store.save(self._reporter.pages())
+        return self._reporter.snapshot()
 
 
 def _as_batch(record: Record) -> tuple[str, EventBatch]:

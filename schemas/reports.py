@@ -68,13 +68,29 @@ class Report(Struct, array_like=True, tag=FORMAT_VERSION):
             raise UnknownFormatError("a market-data report", error) from error
 
 
+class SavedQueue(Struct, array_like=True):
+    front: bytes
+    page_keys: list[int]  # The pages themselves are kept beside the snapshot.
+    back: bytes
+
+
+class SavedWindow(Struct, array_like=True):
+    previous_close_ticks: int
+    oldest: CandleRow | None
+    later: SavedQueue
+    newest: CandleRow
+    total: CandleRow
+    highs: list[tuple[int, int]]  # The start and price of each second that may become the highest.
+    lows: list[tuple[int, int]]
+
+
 class SavedReporter(Struct):
     number: int
     batch: int
     term: int
     last_aggregate_ids: dict[int, int]  # By market.
     board: SavedBoard
-    days: dict[int, bytes]  # By market, the seconds of the last day: a line of JSON for each.
+    windows: dict[int, tuple[SavedWindow, SavedWindow]]  # By market: the day, and five minutes.
 
 
 def last_keyframe(number: int) -> int:

@@ -5,15 +5,16 @@ from typing import Final, final
 from msgspec import json
 
 from engine.marketdata.board import Board
+from engine.marketdata.paged_queue import Pages
 from engine.marketdata.series import Closing
-from engine.marketdata.window import Window, saved_seconds
+from engine.marketdata.window import Window
 from schemas.aggregator import aggregate
 from schemas.batches import EventBatch
 from schemas.candles import DAY_MS, MINUTE_MS, SECOND, Candle
 from schemas.reports import Report, Rolling, SavedReporter, last_keyframe
 from schemas.snapshot import SnapshotError, seal, unseal
 
-_SNAPSHOT_VERSION: Final = 1
+_SNAPSHOT_VERSION: Final = 2
 
 
 @final
@@ -36,7 +37,8 @@ class _Windows:
 
 @final
 class Reporter:
-    def __init__(self, snapshot: bytes | None) -> None:
+    def __init__(self, snapshot: bytes | None, pages: Pages | None = None) -> None:
+        """`pages` must include what `pages()` gave when the snapshot was taken."""
         self.board: Final = Board()
         self._number = 0
         self._batch = 0
@@ -44,7 +46,8 @@ class Reporter:
         self._last_aggregate_ids: dict[int, int] = {}
         self._windows: Final[dict[int, _Windows]] = {}  # By market.
         if snapshot is not None:
-            self._restore(json.decode(unseal(_SNAPSHOT_VERSION, snapshot), type=SavedReporter))
+            saved = json.decode(unseal(_SNAPSHOT_VERSION, snapshot), type=SavedReporter)
+            self._restore(saved, pages or {})
 
     def process(self, events: EventBatch) -> list[Report]:
         if events.number != self._batch + 1:
@@ -64,11 +67,23 @@ class Reporter:
         return [Report(self._number, events.number, events.time_us, trades, rolling, keyframe)]
 
     def snapshot(self) -> bytes:
-        days = {market: windows.day.save() for market, windows in self._windows.items()}
         saved = SavedReporter(
-            self._number, self._batch, self._term, self._last_aggregate_ids, self.board.save(), days
+            self._number,
+            self._batch,
+            self._term,
+            self._last_aggregate_ids,
+            self.board.save(),
+            {market: (w.day.save(), w.five_minutes.save()) for market, w in self._windows.items()},
         )
         return seal(_SNAPSHOT_VERSION, json.encode(saved))
+
+    def pages(self) -> Pages:
+        """The bulk of the state, which a snapshot only names."""
+        pages: Pages = {}
+        for windows in self._windows.values():
+            pages.update(windows.day.pages())
+            pages.update(windows.five_minutes.pages())
+        return pages
 
     def _roll(self, closings: list[Closing]) -> list[Rolling]:
         traded: set[int] = set()
@@ -84,15 +99,11 @@ class Reporter:
             if windows.expire(self.board.second_ms) or market in traded
         ]
 
-    def _restore(self, saved: SavedReporter) -> None:
+    def _restore(self, saved: SavedReporter, pages: Pages) -> None:
         self._number, self._batch, self._term = saved.number, saved.batch, saved.term
         self._last_aggregate_ids = saved.last_aggregate_ids
         self.board.load(saved.board)
-        for market, seconds in saved.days.items():
+        for market, (day, five_minutes) in saved.windows.items():
             windows = self._windows[market] = _Windows()
-            previous_close_ticks = self.board.markets[market].rolling.previous_close_ticks
-            windows.day.previous_close_ticks = previous_close_ticks
-            windows.five_minutes.previous_close_ticks = previous_close_ticks
-            for second in saved_seconds(seconds):
-                windows.add(second)
-            windows.expire(self.board.second_ms)
+            windows.day.load(day, pages)
+            windows.five_minutes.load(five_minutes, pages)

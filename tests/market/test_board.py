@@ -130,7 +130,7 @@ def test_a_snapshot_at_any_batch_gives_the_same_reports():
     batches = batched(commands(4, at_us("2024-01-01"), gaps_us))
     followed = Followed()
     for batch in batches:
-        followed.reporter = Reporter(followed.reporter.snapshot())
+        followed.reporter = Reporter(followed.reporter.snapshot(), followed.reporter.pages())
         followed.take(batch)
     assert followed.payloads == Followed(batches).payloads
 

@@ -22,7 +22,7 @@ class MarketData:
         self.reports = {}  # By number.
         self._world = world
         self._batch, self._reporter = 0, Reporter(None)
-        self._snapshots = [(0, None)]
+        self._snapshots = [(0, None, {})]
         world.add_steps({self.report: 100, self.snapshot_reporter: 2}, {self.restart_reporter: 1})
 
     def report(self):
@@ -36,11 +36,11 @@ class MarketData:
         return True
 
     def snapshot_reporter(self):
-        self._snapshots.append((self._batch, self._reporter.snapshot()))
+        self._snapshots.append((self._batch, self._reporter.snapshot(), self._reporter.pages()))
 
     def restart_reporter(self):
-        self._batch, snapshot = self._world.random.choice(self._snapshots[-3:])
-        self._reporter = Reporter(snapshot)
+        self._batch, snapshot, pages = self._world.random.choice(self._snapshots[-3:])
+        self._reporter = Reporter(snapshot, pages)
 
     def check(self):
         """Its figures follow from the trades."""
