@@ -7,10 +7,16 @@ from typing import Protocol, Self, TypeVar
 import bytewax.operators as op
 from bytewax.operators import KeyedStream, StatefulBatchLogic
 from bytewax.outputs import DynamicSink, StatelessSinkPartition
+from zlib_ng import zlib_ng
 
 In = TypeVar("In")
 In_contra = TypeVar("In_contra", contravariant=True)
 Out = TypeVar("Out")
+
+# Bytewax keeps a snapshot as one SQLite value, of at most 1 GB. A large one is deflated to fit.
+_DEFLATED_FROM_BYTES = 128 << 20
+_DEFLATE_LEVEL = 2
+_Saved = bytes | tuple[bytes]  # In a tuple if deflated.
 
 
 class Machine(Protocol[In_contra, Out]):
@@ -19,7 +25,7 @@ class Machine(Protocol[In_contra, Out]):
     def snapshot(self) -> bytes: ...
 
 
-class _Logic(StatefulBatchLogic[In, Out, bytes]):
+class _Logic(StatefulBatchLogic[In, Out, _Saved]):
     def __init__(self, machine: Machine[In, Out], snapshots: bool) -> None:
         self._machine = machine
         self._snapshots = snapshots
@@ -27,9 +33,12 @@ class _Logic(StatefulBatchLogic[In, Out, bytes]):
     def on_batch(self, values: list[In]) -> tuple[list[Out], bool]:
         return [out for value in values for out in self._machine.process(value)], self.RETAIN
 
-    def snapshot(self) -> bytes:
+    def snapshot(self) -> _Saved:
         # Bytewax asks even when it has nowhere to keep the answer.
-        return self._machine.snapshot() if self._snapshots else b""
+        state = self._machine.snapshot() if self._snapshots else b""
+        if len(state) < _DEFLATED_FROM_BYTES:
+            return state
+        return (zlib_ng.compress(state, _DEFLATE_LEVEL),)
 
 
 def stateful(
@@ -40,7 +49,12 @@ def stateful(
     snapshots: bool,
 ) -> KeyedStream[Out]:
     """One machine for each key, made by `resume` from its snapshot or from nothing."""
-    return op.stateful_batch(step_id, up, lambda state: _Logic(resume(state), snapshots))
+
+    def build(saved: _Saved | None) -> _Logic[In, Out]:
+        state = zlib_ng.decompress(saved[0]) if isinstance(saved, tuple) else saved
+        return _Logic(resume(state), snapshots)
+
+    return op.stateful_batch(step_id, up, build)
 
 
 @dataclass
