@@ -30,7 +30,6 @@ class Margining:
         """
         if request.market not in self._view.futures.contracts:
             return Reason.UNKNOWN_MARKET
-        is_first = self._view.futures.find(request.account, request.market) is None
         position = self._view.futures.position(request.account, request.market)
         if request.flags & Flag.REDUCE_ONLY:
             objection = self._check_closing(request, position, is_settled)
@@ -46,8 +45,6 @@ class Margining:
             request.position = position
             request.sent_lots = 0 if request.flags & Flag.REDUCE_ONLY else added_lots
             position.send(request.side, request.sent_lots, request.hold_units)
-        elif is_first:  # The ledger will not make it, so it must not keep today's default leverage.
-            self._view.futures.discard_newest(position)
         return objection
 
     def _check_closing(self, request: Request, position: Position, is_settled: bool) -> i64:

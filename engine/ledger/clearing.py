@@ -137,7 +137,7 @@ class Clearing:
                 opened_lots if buys else -opened_lots,
                 opening_fee_units,
             )
-        position.write(journal.positions, journal.sequence, journal.time_us)
+        journal.publish_position(position)
         return closing_fee_units + opening_fee_units, profit_units
 
     def realise(self, journal: Journal, position: Position, price_ticks: i64, lots: int) -> int:

@@ -90,7 +90,7 @@ class Collateral:
                 and position.worst_lots() * contract.lot_value_units > limit_units
             ):
                 return Reason.POSITION_LIMIT
-        position.leverage = leverage
+        position.own_leverage = leverage
         if leverage < old_leverage and position.worst_lots():
             portfolio = self._futures.portfolio_of(position)
             equity_units = portfolio.cover_of(position).equity_units
@@ -98,10 +98,10 @@ class Collateral:
                 abs(position.size_lots)
             )
             if is_short or portfolio.available_units(not is_isolated) < 0:
-                position.leverage = old_leverage
+                position.own_leverage = old_leverage
                 return Reason.INSUFFICIENT_MARGIN
         position.is_isolated = is_isolated
-        position.write(journal.positions, journal.sequence, journal.time_us)
+        journal.publish_position(position)
         return Reason.NONE
 
 

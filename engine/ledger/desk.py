@@ -77,7 +77,7 @@ class DeskLedger:
         opened_lots = size_lots + lots - position.size_lots
         cost_units = opened_lots * int(position.contract.market.notional_units(price_ticks, 1))
         position.resize(size_lots + lots, position.cost_units + cost_units)
-        position.write(journal.positions, journal.sequence, journal.time_us)
+        journal.publish_position(position)
         return profit_units
 
     def _purse(self, house: i64, market: i64) -> Balance:

@@ -6,6 +6,7 @@ from librt.strings import BytesWriter
 from mypy_extensions import i64
 
 from engine.ledger.balances import Balance
+from engine.risk.position import Position
 from schemas.codes import Wallet
 from schemas.note_codec import write_note
 from schemas.notes import Note
@@ -58,6 +59,10 @@ class Journal:
                 f"below zero in asset {balance.asset}"
             )
         balance.write(self.balances, self.sequence, self.time_us)
+
+    def publish_position(self, position: Position) -> None:
+        position.own_leverage = position.leverage
+        position.write(self.positions, self.sequence, self.time_us)
 
     def move(self, source: Balance, target: Balance, units: i64, purpose: i64) -> None:
         """Post and publish, unless there is nothing to move."""

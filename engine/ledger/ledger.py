@@ -105,7 +105,7 @@ class Ledger:
             else:
                 self._desk.post_deal(journal, match, seller, position, -event.hold_change_units)
         elif event.open_change_lots or event.hold_change_units:
-            position.write(journal.positions, journal.sequence, journal.time_us)
+            journal.publish_position(position)
 
     def _apply(self, note: Note) -> None:
         self.catalog.apply(note)

@@ -58,12 +58,6 @@ class Futures:
             self.portfolio(account, asset).positions.append(position)
         return position
 
-    def discard_newest(self, position: Position) -> None:
-        """Take back the position that was made last, which nothing has changed."""
-        self._positions.pop(position.key)
-        self._by_market[position.market].pop()
-        self.portfolio_of(position).positions.pop()
-
     def portfolio(self, account: i64, asset: i64) -> Portfolio:
         portfolio = self._portfolios.get(balance_key(account, asset, Wallet.FUTURES))
         if portfolio is None:

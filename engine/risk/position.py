@@ -20,7 +20,7 @@ class Position(Entry):
         super().__init__(margin.key)
         self.contract: Final = contract
         self.margin: Final = margin  # Its isolated wallet, which is empty for a cross position.
-        self.leverage = contract.default_leverage()
+        self.own_leverage = 0  # Until it is first published, it follows its market's default.
         self.is_isolated = margin.account < 0  # The house keeps each market's money apart.
         self.size_lots = 0
         self.cost_units = 0
@@ -41,6 +41,10 @@ class Position(Entry):
     @property
     def market(self) -> i64:
         return self.margin.market
+
+    @property
+    def leverage(self) -> int:
+        return self.own_leverage or self.contract.default_leverage()
 
     @property
     def closing_side(self) -> i64:
@@ -100,7 +104,7 @@ class Position(Entry):
         self.resize(row.size_lots, row.cost_units)
         self.buy_lots, self.sell_lots = row.buy_lots, row.sell_lots
         self.reserved_units, self.routed_lots = row.reserved_units, row.routed_lots
-        self.leverage, self.is_isolated = row.leverage, row.is_isolated != 0
+        self.own_leverage, self.is_isolated = row.leverage, row.is_isolated != 0
 
     def write(self, out: BytesWriter, sequence: i64, time_us: i64) -> None:
         write_position_update(
@@ -115,6 +119,6 @@ class Position(Entry):
             routed_lots=self.routed_lots,
             account=self.account,
             market=self.market,
-            leverage=self.leverage,
+            leverage=self.own_leverage,
             is_isolated=self.is_isolated,
         )
