@@ -9,6 +9,8 @@ from pathlib import Path
 
 # A third of a trading process's share. Calls wait for followers, which any less would starve.
 FOLLOWER_NICENESS = 5
+# ClickHouse's merges give way to its inserts in turn. Put off, they join more parts at less cost.
+_MERGE_NICENESS = 10
 _SLICE_NS = 300_000  # About one order's work.
 # Python has no `sched_setattr`, nor has glibc before 2.41.
 _SCHED_SETATTR = {"x86_64": 314, "aarch64": 274}
@@ -31,5 +33,7 @@ def give_way() -> None:
     """Linux gives each thread its own priority, and as root ClickHouse raises one as it starts."""
     niceness = os.nice(FOLLOWER_NICENESS)
     for thread in Path("/proc/self/task").iterdir():
-        with suppress(ProcessLookupError):
-            os.setpriority(os.PRIO_PROCESS, int(thread.name), niceness)
+        with suppress(ProcessLookupError, FileNotFoundError):
+            is_merging = (thread / "comm").read_text() == "MergeMutate\n"
+            own_niceness = niceness + _MERGE_NICENESS * is_merging
+            os.setpriority(os.PRIO_PROCESS, int(thread.name), own_niceness)

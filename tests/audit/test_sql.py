@@ -139,7 +139,9 @@ def test_every_thread_gives_way_to_the_exchange(start_audit):
     os.kill(audit.process.pid, signal.SIGSTOP)
     os.waitpid(audit.process.pid, os.WUNTRACED)
     threads = [int(path.name) for path in Path(f"/proc/{audit.process.pid}/task").iterdir()]
-    assert min(os.getpriority(os.PRIO_PROCESS, thread) for thread in threads) >= 5
+    niceness = [os.getpriority(os.PRIO_PROCESS, thread) for thread in threads]
+    assert min(niceness) >= 5
+    assert max(niceness) >= 15  # The thread that merges.
 
 
 def test_a_long_query_does_not_hold_up_a_stop(trading, start_audit):
