@@ -21,6 +21,7 @@ from msgspec.structs import replace
 from bench.live import send_all
 from bench.measure import report
 from bench.settings import ROUNDS, with_a_tenth
+from engine.admission.admission import MAX_BATCH_COMMANDS
 from engine.admission.order_state import OrderState
 from engine.admission.request import change_collateral, operate, place
 from engine.surveillance.specs import Thresholds
@@ -47,7 +48,7 @@ _ENTRY_TICKS, _LOTS = 5_000_000, 10_000  # Each holds 0.1 BTC from 50,000, in cr
 # Half are long. A few of those have little, and the rest from 400 to 1,400 USDT.
 _FEW, _FEW_CENTS = 5, [26_000, 28_000, 30_000, 32_000, 34_000]
 _A_TENTH_CENTS = 60_000
-_AT_ONCE = 50_000  # Orders are refused while the risk flow is far behind.
+_RISK_LAG_BATCHES = 12  # Orders are refused while the risk flow is far behind.
 
 
 class Timing(NamedTuple):
@@ -148,9 +149,11 @@ async def _open_positions(exchange: LiveExchange, workers: Workers, size: int) -
             for a in range(1, size + 1)
         ),
     ]:
-        while some := list(islice(requests, _AT_ONCE)):
+        # A batch at a time, since what waits unlogged through a long snapshot is refused.
+        while some := list(islice(requests, MAX_BATCH_COMMANDS)):
             await send_all(exchange, iter(some))
-            await _risk_catches_up(exchange, workers)
+            if exchange.view.number - workers.risk.batch > _RISK_LAG_BATCHES:
+                await _risk_catches_up(exchange, workers)
     assert exchange.view.futures.contracts[_MARKET].open_interest_lots == len(longs) * _LOTS
     return cents
 
