@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory, TemporaryFile
+from tempfile import TemporaryDirectory
 
 from bytewax._bytewax import cluster_main, run_main
 from bytewax.dataflow import Dataflow
@@ -18,13 +18,13 @@ from bytewax.recovery import RecoveryConfig, init_db_dir
 
 from schemas.batches import UnknownFormatError
 from schemas.snapshot import SnapshotError
+from streams.files import check_room
 from streams.log import LogDamaged, LogLocked
 
 SNAPSHOT_INTERVAL = timedelta(seconds=10)
 # A source waits for the rest of the flow only between epochs, so short ones bound memory.
 _EPOCH_WITHOUT_SNAPSHOTS = timedelta(milliseconds=200)
 _NOT_THE_SNAPSHOTS_FAULT = (OSError, LogDamaged, LogLocked, UnknownFormatError)
-_ROOM_BYTES = 1 << 20
 _KNOWN_FAULT = "known-fault"
 # All that Bytewax says of a lost connection. It must not cost a good snapshot.
 _FROM_THE_NETWORK = re.compile(r"(Send|Recv) thread panic|timely.communication|MergeQueue poisoned")
@@ -132,8 +132,7 @@ def _blaming_a_full_disk(directory: Path) -> Iterator[None]:
     except _NOT_THE_SNAPSHOTS_FAULT:
         raise
     except BaseException:
-        with TemporaryFile(dir=directory) as probe:
-            probe.write(bytes(_ROOM_BYTES))
+        check_room(directory)
         raise
 
 

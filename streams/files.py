@@ -5,9 +5,11 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import NamedTemporaryFile
+from tempfile import NamedTemporaryFile, TemporaryFile
 
 from streams.segment import open_private, sync_path
+
+_ROOM_BYTES = 1 << 20
 
 
 def draft_of(path: Path) -> Path:
@@ -29,6 +31,12 @@ def write_whole(path: Path, content: bytes, *, durable: bool = True) -> None:
         raise
     if durable:
         sync_path(path.parent)
+
+
+def check_room(folder: Path) -> None:
+    """Raise `OSError` if its disk is full, which a library may report as if it were damage."""
+    with TemporaryFile(dir=folder) as probe:
+        probe.write(bytes(_ROOM_BYTES))
 
 
 @contextmanager

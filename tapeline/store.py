@@ -9,6 +9,7 @@ from clickhouse_connect.driver.exceptions import ClickHouseError
 from sinks.clickhouse.database import StoreError, connect, erase, is_damage
 from sinks.clickhouse.embedded import owning
 from sinks.clickhouse.store import WRITER_SETTINGS, Store
+from streams.files import check_room
 from tapeline.errors import UserError
 from tapeline.folder import DataFolder
 
@@ -40,6 +41,7 @@ def _open_or_remake(folder: DataFolder, resources: ExitStack) -> Store:
     except ClickHouseError as error:
         if not is_damage(error, directory):
             raise
+        check_room(directory)
         print(f"{directory} is damaged, and is being filled again from the log", file=sys.stderr)
     erase(directory)
     return _open(folder, resources)

@@ -16,7 +16,7 @@ from sinks.clickhouse.scripts import migrations
 
 _FOLDER = "database"
 _SHORTAGE = re.compile(
-    r"No space|quota|Too many open|denied|Read-only|memory|thread", re.IGNORECASE
+    r"No space|enough space|quota|Too many open|denied|Read-only|memory|thread", re.IGNORECASE
 )
 _ENGINE_OPTIONS = {"config-file": str(Path(__file__).with_name("engine.xml"))}
 _STORAGE = ", ".join(

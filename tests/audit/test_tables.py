@@ -288,6 +288,12 @@ def test_a_folder_with_a_file_cut_short_is_made_again(trading):
     assert "being filled again" in error
 
 
-def test_a_full_disk_is_not_taken_for_damage(tmp_path):
-    error = ClickHouseError("Cannot write to file: errno: 28, strerror: No space left on device")
-    assert not is_damage(error, tmp_path)
+@pytest.mark.parametrize(
+    "words",
+    [
+        "Cannot write to file: errno: 28, strerror: No space left on device",
+        "Cannot reserve 1.00 MiB, not enough space. (NOT_ENOUGH_SPACE)",
+    ],
+)
+def test_a_full_disk_is_not_taken_for_damage(tmp_path, words):
+    assert not is_damage(ClickHouseError(words), tmp_path)

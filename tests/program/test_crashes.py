@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from tests.audit.processes import start_sql
 from tests.program.load import Load, check_nothing_is_lost
 from tests.running import ROLES, Running, eventually, is_alive
 
@@ -86,6 +87,18 @@ def small_disk(tmp_path):
         pytest.skip("mounting a tmpfs is not allowed here")
     yield tmp_path
     subprocess.run(["umount", "--lazy", tmp_path], check=True)
+
+
+def test_a_full_disk_costs_no_tables(small_disk):
+    """With no room at all, ClickHouse says only that it cannot read a file."""
+    with Running(small_disk / "data") as exchange:
+        exchange.sql("SELECT 1")
+    definitions = set(exchange.folder.clickhouse_dir.rglob("*.sql"))
+    with ballast(exchange):
+        _, error = start_sql(exchange.folder, "SELECT 1").communicate()
+    assert "No space left" in error
+    assert set(exchange.folder.clickhouse_dir.rglob("*.sql")) == definitions != set()
+    assert start_sql(exchange.folder, "SELECT 1").communicate() == ("1\n", "")
 
 
 @pytest.mark.parametrize(("disk", "fill"), [("small_disk", ballast), ("tmp_path", file_size_limit)])
