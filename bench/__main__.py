@@ -18,6 +18,7 @@ PARTS = [
     "live",
     "pipeline",
     "history",
+    "tickers",
     "perpetuals",
     "liquidation",
     "gateway",

@@ -43,7 +43,7 @@ def run_market_data(
     source = LogSource(events, follow=follow, stop=stop, rest_s=_REST_S)
     records = op.input("events", flow, source)
     batches = op.map("decode", records, _as_batch)
-    made = stateful("report", batches, partial(_Reporting, snapshot_dir), snapshots=True)
+    made = stateful("report", batches, partial(Reporting, snapshot_dir), snapshots=True)
     op.output("reports", op.map_value("encode", made, _as_record), LogSink(reports))
     run_with_snapshots(flow, snapshot_dir, interval=_SNAPSHOT_INTERVAL)
 
@@ -61,7 +61,7 @@ def clear_if_damaged(reports: FileLog) -> None:
         reports.clear()
 
 
-class _Reporting:
+class Reporting:
     def __init__(self, snapshot_dir: Path, snapshot: bytes | None) -> None:
         self._store = PageStore(snapshot_dir)
         self._reporter = Reporter(snapshot, self._store.load())
