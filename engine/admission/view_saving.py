@@ -26,6 +26,8 @@ def save_orders(accounts: dict[int, AccountOrders]) -> SavedOrders:
     for orders in accounts.values():
         for order in orders.by_id.values():
             _save_order(open_orders, conditions, order)
+        if not (orders.open_receipts or orders.ended_receipts):
+            continue
         for receipt in [*orders.open_receipts.values(), *orders.ended_receipts.values()]:
             _save_order(answers, conditions, receipt.order)
             write_saved_receipt(

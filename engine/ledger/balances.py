@@ -48,6 +48,8 @@ class Balance(Entry):
 class Balances:
     def __init__(self) -> None:
         self._by_key: Final[Table[Balance]] = Table()
+        # Also their order in memory, so a walk misses the cache far less than the table's would.
+        self._oldest_first: Final[list[Balance]] = []
 
     def find(self, account: i64, asset: i64, wallet: i64 = Wallet.SPOT) -> Balance | None:
         return self._by_key.get(balance_key(account, asset, wallet))
@@ -58,10 +60,11 @@ class Balances:
         if balance is None:
             balance = Balance(account, asset, wallet, market)
             self._by_key.add(balance)
+            self._oldest_first.append(balance)
         return balance
 
     def forget_in_flight(self) -> None:
-        for balance in self._by_key.values():
+        for balance in self._oldest_first:
             balance.in_flight_units = 0
 
     def load(self, rows: bytes) -> None:
@@ -76,7 +79,7 @@ class Balances:
 
     def save(self) -> bytes:
         out = BytesWriter()
-        for balance in self._by_key.values():
+        for balance in self._oldest_first:
             balance.write(out, 0, 0)
         return out.getvalue()
 

@@ -99,6 +99,7 @@ class Futures:
 
     def save(self) -> bytes:
         out = BytesWriter()
-        for position in self._positions.values():
-            position.write(out, 0, 0)
+        for positions in self._by_market.values():
+            for position in positions:
+                position.write(out, 0, 0)
         return out.getvalue()
