@@ -4,11 +4,12 @@ import os
 import resource
 import signal
 import subprocess
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import pytest
 
 from tests.audit.processes import start_sql
+from tests.pausing import paused_roles
 from tests.program.load import Load, check_nothing_is_lost
 from tests.running import ROLES, Running, eventually, is_alive
 
@@ -107,11 +108,17 @@ def test_a_full_disk_stops_intake_and_is_waited_out(request, disk, fill):
         with Load(exchange) as load:
             load.await_answers()
             exchange.sql("SELECT 1")  # ClickHouse has made its tables by then.
-            with fill(exchange):
-                eventually(lambda: not exchange.is_healthy())
-                eventually(lambda: len(load.failed) > 20)
-                answered, failed = len(load.answered), len(load.failed)
-                eventually(lambda: len(load.failed) > failed + 200)
-                assert len(load.answered) == answered
+            with ExitStack() as full:
+                # ClickHouse deletes the parts that it has merged, which would make room.
+                with paused_roles(exchange, "audit"):
+                    load.await_answers()
+                    assert exchange.is_healthy()
+                    full.enter_context(fill(exchange))
+                    eventually(lambda: not exchange.is_healthy())
+                    eventually(lambda: len(load.failed) > 20)
+                    answered, failed = len(load.answered), len(load.failed)
+                    eventually(lambda: len(load.failed) > failed + 200)
+                    assert len(load.answered) == answered
+                eventually(lambda: "audit ended" in exchange.output)
             load.await_answers()
         check_nothing_is_lost(exchange, load.answered)
