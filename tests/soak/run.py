@@ -82,6 +82,10 @@ def exchange(tmp_path, anvil):
         config.write_text(config.read_text() + more + running.enter_context(index_source()))
         made = Running(tmp_path / "data", "--config", config, "--evm", anvil.url, env=COLD)
         running.enter_context(made).admin("POST", "/desk/reserve", {"amount": "500000"})
+        anvil.mine(12)
+        chains = lambda: made.admin("GET", "/wallets")["chains"]  # noqa: E731
+        [chain] = eventually(lambda: [each for each in chains() if each["scan_height"] is not None])
+        anvil.pay(chain["hot"], 10**18)  # Or the first sweep's fee is a shortfall.
         yield made
 
 
